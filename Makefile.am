@@ -9,10 +9,11 @@ AM_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZE)
 
 # Shared objects are linked as programs with these flags: each is loaded by one exact file name,
 # which libtool's versioned names and wrapper scripts would hide.
-SHARED_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs -Wl,--exclude-libs,ALL
+LINK_SHARED = $(AM_LDFLAGS) -shared -Wl,-z,defs -Wl,--exclude-libs,ALL
 
 # Static, so that libpkft.so brings no library but libc into a program.
 LIBS = -l:libxxhash.a
+ARFLAGS = cr
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
