@@ -1,0 +1,72 @@
+/* What a program hands to the driver as a module: PTX text, a cubin, or a fatbin that holds several
+ * of each. Finds the parts, and the one that the driver would load on a given GPU.
+ * Link with libptximage.a, libcommon.a and $(PTXIMAGE_LIBS). */
+#ifndef PKFT_PTXREWRITE_IMAGE_H
+#define PKFT_PTXREWRITE_IMAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/array.h"
+#include "common/buffer.h"
+#include "common/error.h"
+
+enum {
+    IMAGE_MAX_PART_BYTES = 1 << 30
+};
+
+enum image_part_kind {
+    IMAGE_PART_PTX,
+    IMAGE_PART_CUBIN,
+    IMAGE_PART_OTHER, /* such as code for link-time optimisation */
+};
+
+enum image_compression {
+    IMAGE_PLAIN,
+    IMAGE_LZ4,
+    IMAGE_ZSTD
+};
+
+struct image_part {
+    enum image_part_kind kind;
+    uint32_t architecture; /* 90; 0 for bare PTX text, whose .target says it */
+    char variant;          /* 'a' of sm_90a, 'f' of sm_100f, or 0 */
+    bool debug;
+    const char *options; /* for ptxas, as a fatbin records them beside PTX; not NUL-terminated */
+    size_t options_bytes;
+    enum image_compression compression;
+    const char *stored;
+    size_t stored_bytes, unpacked_bytes;
+};
+
+/* Points into the bytes that it was opened on. */
+struct image {
+    ARRAY(struct image_part) parts;
+};
+
+/* For an image in this process's memory, as cuModuleLoadData gets it: follows a fatbin's wrapper,
+ * and returns where the image starts and how long its own headers say that it is. */
+const void *image_locate(const void *pointer, size_t *length);
+
+/* Whatever is neither a fatbin nor an ELF file is taken for PTX text. 0, -EBADMSG or -ENOMEM. */
+int image_open(struct image *image, const void *bytes, size_t length, struct error *error);
+void image_release(struct image *image);
+
+/* The part that the driver loads on a GPU of this architecture (80 for compute capability 8.0):
+ * the newest machine code that runs there, or else the newest PTX that does. NULL if none does. */
+const struct image_part *image_choose(const struct image *image, uint32_t architecture);
+/* The same, among parts of one kind. */
+const struct image_part *image_choose_kind(const struct image *image, enum image_part_kind kind,
+                                           uint32_t architecture);
+
+/* Fills an empty buffer with the part, decompressed. 0, -EBADMSG or -ENOMEM. */
+int image_unpack(const struct image_part *part, struct buffer *out, struct error *error);
+
+/* Fills an empty buffer with any PTX of the image that such a GPU could compile, even where the
+ * driver would prefer machine code: a PTX part, or else the text that the chosen cubin embeds.
+ * -ENOENT if there is none; otherwise as image_open(). */
+int image_extract_ptx(const void *bytes, size_t length, uint32_t architecture, struct buffer *out,
+                      struct error *error);
+
+#endif
