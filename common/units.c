@@ -2,7 +2,6 @@
 #include "common/units.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -33,14 +32,19 @@ static const struct unit percent = {{"%"}, 10000};
 static const struct unit launches = {{"launches", "launch"}, 1};
 static const struct unit plain = {{""}, 1};
 
+bool spells_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    text += strspn(text, BLANKS);
+    return strncasecmp(text, word, length) == 0 &&
+           text[length + strspn(text + length, BLANKS)] == '\0';
+}
+
 static bool is_spelt(const struct unit *unit, const char *text)
 {
-    for (size_t i = 0; i < COUNT_OF(unit->spellings) && unit->spellings[i]; i++) {
-        size_t length = strlen(unit->spellings[i]);
-        if (strncasecmp(text, unit->spellings[i], length) == 0 &&
-            text[length + strspn(text + length, BLANKS)] == '\0')
+    for (size_t i = 0; i < COUNT_OF(unit->spellings) && unit->spellings[i]; i++)
+        if (spells_word(text, unit->spellings[i]))
             return true;
-    }
     return false;
 }
 
@@ -63,7 +67,6 @@ static int parse(const char *text, const struct unit *units, size_t unit_count, 
         digits = digits * 10 + (unsigned)(*text - '0');
         divisor *= in_fraction ? 10 : 1;
     }
-    text += strspn(text, BLANKS);
 
     for (size_t i = 0; digit_count && i < unit_count; i++) {
         if (!is_spelt(&units[i], text))

@@ -3,7 +3,10 @@
 #ifndef PKFT_COMMON_UNITS_H
 #define PKFT_COMMON_UNITS_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+bool spells_word(const char *text, const char *word);
 
 /* "4096", "64K", "1.5 GiB", "2gb". Every unit is a power of 1024. */
 int parse_size(const char *text, uint64_t *bytes);
