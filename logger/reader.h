@@ -1,0 +1,111 @@
+/* Reads one member's log: what it holds, the state at any epoch, and whether it is sound. It never
+ * writes, takes no lock, and keeps no file open between calls, so it may run inside the program and
+ * beside a live writer. A log shows what was committed when it was opened.
+ *
+ * Failures are -EBADMSG for damage (with the file and offset), -ENOENT where there is nothing to
+ * restore, -ENOTSUP for a newer format, or the errno of a failed read. */
+#ifndef PKFT_LOGGER_READER_H
+#define PKFT_LOGGER_READER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "logger/records.h"
+
+/* What one process wrote, from its start or from its resume. */
+struct log_branch {
+    uint64_t generation;   /* names the branch; rises from 1 */
+    uint64_t parent_epoch; /* where it resumed, or 0 */
+    uint64_t wall_ns;      /* when it began */
+    uint64_t file_bytes;   /* all of its segments */
+    uint64_t tail_bytes;   /* of those, after its last commit */
+    const char *torn;      /* NULL, or the file and offset at which the tail stops being readable */
+    struct log_branch_info info;
+};
+
+struct log_epoch {
+    uint64_t number; /* rises from 1 across all of the member's branches */
+    uint64_t parent; /* the epoch that it builds on, or 0 */
+    const struct log_branch *branch;
+    uint64_t wall_ns; /* when it was committed */
+    struct log_cut cut;
+
+    /* What this epoch added. A page that was sent twice counts twice. */
+    uint64_t data_pages, zero_pages;
+    uint64_t logged_bytes; /* on disk: pages, tape and all overhead */
+    uint64_t tape_bytes;
+
+    /* The state at this epoch. */
+    uint64_t total_tape_bytes;
+    uint64_t extent_count;
+    uint64_t protected_bytes;
+
+    const char *unrestorable; /* NULL, or why it must not be restored */
+};
+
+struct log_note {
+    const struct log_branch *branch;
+    uint64_t after_epoch; /* the branch's newest epoch at the time, or its parent epoch */
+    uint64_t kind;        /* enum note_kind */
+    const char *text;
+};
+
+struct log;
+
+/* Reads record headers and commits, but neither pages nor tape. A member that has no branch yet
+ * opens as an empty log. */
+int log_open(const char *member_folder, struct log **opened, struct error *error);
+/* Accepts NULL. Branches, epochs and notes live until then. */
+void log_close(struct log *log);
+
+/* Each is oldest first. */
+const struct log_branch *log_branches(const struct log *log, size_t *count);
+const struct log_epoch *log_epochs(const struct log *log, size_t *count);
+const struct log_note *log_notes(const struct log *log, size_t *count);
+
+/* NULL if there is none. The epoch may be unrestorable. */
+const struct log_epoch *log_find_epoch(const struct log *log, uint64_t number);
+
+/* The epoch `number`, or for 0 the newest restorable one on the current line, which is the newest
+ * branch and its ancestors. -ENOENT, with the reason, if it is absent or unrestorable. */
+int log_choose_epoch(const struct log *log, uint64_t number, const struct log_epoch **chosen,
+                     struct error *error);
+
+/* Gives epoch->extent_count extents by rising id; the caller frees them. */
+int log_read_extents(const struct log *log, const struct log_epoch *epoch,
+                     struct log_extent **extents, struct error *error);
+
+/* Appends the tape from the start of the run to the epoch: epoch->total_tape_bytes in all. */
+int log_read_tape(const struct log *log, const struct log_epoch *epoch, struct buffer *tape,
+                  struct error *error);
+
+/* Valid during the visit only. */
+struct log_page {
+    const struct log_extent *extent;
+    size_t extent_index; /* in what log_read_extents() gives */
+    uint32_t page;       /* within the extent */
+    const void *bytes;   /* PAGE_BYTES that have passed their checksum, or NULL for zeros */
+};
+
+/* A negative result ends the reading and is returned, with `error` as the visitor left it. */
+typedef int log_page_visitor(void *context, const struct log_page *page);
+
+/* Visits every page of every extent of the epoch once: data in the order of the files, then the
+ * zero pages. If the log lacks a page, it fails before the first visit. */
+int log_read_pages(const struct log *log, const struct log_epoch *epoch, log_page_visitor *visit,
+                   void *context, struct error *error);
+
+/* The same, for only those of its pages that the epoch itself logged. */
+int log_read_changes(const struct log *log, const struct log_epoch *epoch, log_page_visitor *visit,
+                     void *context, struct error *error);
+
+/* Told of each epoch that has passed. */
+typedef void log_progress(void *context, const struct log_epoch *verified);
+
+/* Checks every checksum of every epoch, and that each restorable epoch has all of its pages and
+ * that they give its digest. `progress` may be NULL. */
+int log_verify(const struct log *log, log_progress *progress, void *context, struct error *error);
+
+#endif
