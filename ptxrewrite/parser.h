@@ -9,6 +9,7 @@
 enum {
     PTX_MAX_TEXT_BYTES = 1 << 30,
     PTX_MAX_NESTING = 256,             /* of scopes, and of brackets within an operand */
+    PTX_MAX_MODIFIERS = 32,            /* of one opcode */
     PTX_MAX_REGISTERS = 1 << 24,       /* in one function */
     PTX_MAX_PARAMETER_BYTES = 1 << 20, /* of one kernel, with padding */
 };

@@ -64,7 +64,7 @@ enum ptx_linkage {
 
 /* What a name in an operand was resolved to. */
 enum ptx_binding {
-    PTX_BINDING_NONE,     /* declared nowhere: %tid, WARP_SZ, the sink _, or a mistake */
+    PTX_BINDING_NONE,     /* declared nowhere: %tid, the sink _, or a mistake */
     PTX_BINDING_VARIABLE, /* registers and parameters too */
     PTX_BINDING_FUNCTION,
     PTX_BINDING_LABEL, /* a label, or the name of a prototype or of a list of targets */
@@ -72,7 +72,7 @@ enum ptx_binding {
 
 enum ptx_operand_kind {
     PTX_OPERAND_NAME,    /* %r1, !%p, %tid.x, table+8, generic(table)+8, $L__BB0_1, _ */
-    PTX_OPERAND_INTEGER, /* `value`; constant expressions are already folded */
+    PTX_OPERAND_INTEGER, /* `value`; constant expressions and WARP_SZ are folded */
     PTX_OPERAND_F32,     /* 0f3F800000: its bits are in `value` */
     PTX_OPERAND_F64,     /* 0d3FF0000000000000 and 1.0: the double's bits are in `value` */
     PTX_OPERAND_ADDRESS, /* [items[0]], a NAME with its offset or an INTEGER; textures and tensor
@@ -151,7 +151,7 @@ struct ptx_tuning {
     const char *name; /* "maxntid" */
     uint32_t value_count;
     uint64_t values[3];
-    const char *text; /* the quoted strings of a .pragma; otherwise NULL */
+    const char *text; /* what follows .pragma; otherwise NULL */
     struct ptx_tuning *next;
 };
 
