@@ -91,6 +91,17 @@ bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *mod
     return false;
 }
 
+void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
+                     void (*visit)(void *context, const struct ptx_operand *name), void *context)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (operands[i].kind == PTX_OPERAND_NAME)
+            visit(context, &operands[i]);
+        else
+            ptx_visit_names(operands[i].items, operands[i].count, visit, context);
+    }
+}
+
 /* Takes the next operand if it is of this kind. */
 static const struct ptx_operand *take_operand(const struct ptx_instruction *instruction,
                                               uint32_t *next, enum ptx_operand_kind kind)
@@ -132,14 +143,35 @@ const struct ptx_tuning *ptx_find_tuning(const struct ptx_function *function, co
     return tuning;
 }
 
-uint32_t ptx_parameter_layout(const struct ptx_function *kernel, struct ptx_parameter_slot *slots)
+static uint32_t lay_out_from(uint32_t start, const struct ptx_function *kernel,
+                             struct ptx_parameter_slot *slots)
 {
-    uint32_t end = 0;
+    uint32_t length = 0;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct ptx_variable *parameter = kernel->parameters[i];
-        slots[i].offset = (uint32_t)round_up(end, ptx_variable_alignment(parameter));
+        slots[i].offset =
+            (uint32_t)round_up(start + length, ptx_variable_alignment(parameter)) - start;
         slots[i].bytes = (uint32_t)ptx_variable_bytes(parameter);
-        end = slots[i].offset + slots[i].bytes;
+        length = slots[i].offset + slots[i].bytes;
     }
-    return end;
+    return length;
+}
+
+/* ptxas aligns a parameter's place in the constant bank, where the buffer does not start at 0. */
+uint32_t ptx_parameter_layout_on(const struct ptx_function *kernel, uint32_t architecture,
+                                 struct ptx_parameter_slot *slots)
+{
+    enum {
+        START_FROM_SM_100 = 0x380,
+        START_ON_SM_90 = 0x210,
+        START_BEFORE_SM_90 = 0x160,
+        START_OF_LARGE_BEFORE_SM_90 = 0x1a80,
+        LARGEST_SMALL_BYTES = 4352,
+    };
+    if (architecture >= 90)
+        return lay_out_from(architecture >= 100 ? START_FROM_SM_100 : START_ON_SM_90, kernel,
+                            slots);
+    uint32_t length = lay_out_from(START_BEFORE_SM_90, kernel, slots);
+    return length <= LARGEST_SMALL_BYTES ? length
+                                         : lay_out_from(START_OF_LARGE_BEFORE_SM_90, kernel, slots);
 }

@@ -250,6 +250,17 @@ static inline uint32_t ptx_register_number(const struct ptx_operand *operand)
     return operand->variable->first_register + operand->index;
 }
 
+/* Whether two NAMEs mean the same register or variable. */
+static inline bool ptx_same_variable(const struct ptx_operand *a, const struct ptx_operand *b)
+{
+    return a->binding == PTX_BINDING_VARIABLE && b->binding == PTX_BINDING_VARIABLE &&
+           a->variable == b->variable && a->index == b->index;
+}
+
+/* Visits every NAME in some operands, however deep. */
+void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
+                     void (*visit)(void *context, const struct ptx_operand *name), void *context);
+
 /* The operands of `call (results), callee, (arguments), prototype`; each is NULL if absent. */
 struct ptx_call {
     const struct ptx_operand *results, *callee, *arguments, *prototype;
@@ -267,7 +278,15 @@ struct ptx_parameter_slot {
     uint32_t offset, bytes;
 };
 
-/* Fills `slots`, which has room for kernel->parameter_count, and returns the buffer's length. */
-uint32_t ptx_parameter_layout(const struct ptx_function *kernel, struct ptx_parameter_slot *slots);
+/* Fills `slots`, which has room for kernel->parameter_count, and returns the buffer's length. The
+ * GPU (80 for compute capability 8.0) matters only to parameters aligned to more than 16 bytes. */
+uint32_t ptx_parameter_layout_on(const struct ptx_function *kernel, uint32_t architecture,
+                                 struct ptx_parameter_slot *slots);
+
+static inline uint32_t ptx_parameter_layout(const struct ptx_function *kernel,
+                                            struct ptx_parameter_slot *slots)
+{
+    return ptx_parameter_layout_on(kernel, 80, slots);
+}
 
 #endif

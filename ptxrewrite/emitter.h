@@ -1,0 +1,43 @@
+/* Lets a pass add registers and instructions to a function. Running out of memory is remembered,
+ * so a pass checks once, at its end. */
+#ifndef PKFT_PTXREWRITE_EMITTER_H
+#define PKFT_PTXREWRITE_EMITTER_H
+
+#include "ptxrewrite/syntax.h"
+
+struct emitter {
+    struct ptx_module *module;
+    const char *prefix; /* with which no name in the module starts */
+    struct ptx_function *function;
+    struct ptx_statement **place; /* the link at which the next instruction goes */
+    struct ptx_statement **declarations;
+    bool failed;
+};
+
+void emitter_start(struct emitter *emitter, struct ptx_module *module);
+/* Puts the place at the start of the body. */
+void emitter_enter(struct emitter *emitter, struct ptx_function *function);
+
+/* Declares a register that every scope of the function sees; its name is made from `role` and
+ * `number`, a pair that must be new to the function. */
+struct ptx_operand emit_register(struct emitter *emitter, enum ptx_type type, const char *role,
+                                 unsigned number);
+
+/* `spelling` is such as "st.global.u8". `guard` may be NULL. */
+void emit_instruction(struct emitter *emitter, const struct ptx_operand *guard,
+                      const char *spelling, const struct ptx_operand *operands, uint32_t count);
+
+#define EMIT(emitter, guard, spelling, ...)                                                        \
+    emit_instruction(emitter, guard, spelling, (const struct ptx_operand[]){__VA_ARGS__},          \
+                     sizeof((const struct ptx_operand[]){__VA_ARGS__}) /                           \
+                         sizeof(struct ptx_operand))
+
+/* [base] */
+struct ptx_operand emit_address(struct emitter *emitter, struct ptx_operand base);
+
+static inline struct ptx_operand emit_integer(int64_t value)
+{
+    return (struct ptx_operand){.kind = PTX_OPERAND_INTEGER, .value = value};
+}
+
+#endif

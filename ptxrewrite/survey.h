@@ -1,0 +1,39 @@
+/* Everything that pkft concludes about an image on one kind of GPU: its kernels, their parameters,
+ * which of them can have a twin, and the PTX to build the twins from. */
+#ifndef PKFT_PTXREWRITE_SURVEY_H
+#define PKFT_PTXREWRITE_SURVEY_H
+
+#include "ptxrewrite/cards.h"
+#include "ptxrewrite/cubin.h"
+#include "ptxrewrite/verdicts.h"
+
+struct kernel {
+    const char *name;
+    uint32_t parameter_count;
+    const struct ptx_parameter_slot *parameters;
+    struct verdict verdict;
+    const struct ptx_function *function; /* set wherever verdict.opaque is not */
+};
+
+struct survey {
+    const struct image_part *loaded; /* what the driver would load */
+    uint32_t architecture;           /* of the GPU */
+    ARRAY(struct kernel) kernels;
+    struct ptx_module *module; /* NULL if no PTX was read */
+    struct cubin cubin;        /* empty unless machine code is loaded */
+    struct arena arena;
+};
+
+/* Judges the part of `image` that would be loaded. For bare PTX an architecture of 0 stands for its
+ * own target. 0, -EBADMSG or -ENOMEM. Release the survey whatever the result. */
+int survey_take(struct survey *survey, const struct image *image, const struct image_part *loaded,
+                uint32_t architecture, struct error *error);
+void survey_release(struct survey *survey);
+
+size_t survey_count_tracked(const struct survey *survey);
+
+/* Appends a module with the twin of each tracked kernel, or nothing if there is none. It changes
+ * the survey's module, so it is called once. 0 or -ENOMEM. */
+int survey_build_twins(struct survey *survey, const struct card_table *table, struct buffer *out);
+
+#endif

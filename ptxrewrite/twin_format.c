@@ -1,0 +1,46 @@
+/* Writes the answer that twin_format.h describes. */
+#include "ptxrewrite/twin_format.h"
+
+#include <errno.h>
+
+#include "ptxrewrite/fields.h"
+
+#define FIRST_LINE "pkft-twin\t1\n"
+
+static void write_field(const char *text, struct buffer *out)
+{
+    buffer_printf(out, "\t");
+    append_field(out, text && *text ? text : "-");
+}
+
+static void write_kernel(const struct kernel *kernel, struct buffer *out)
+{
+    buffer_printf(out, "kernel");
+    write_field(kernel->name, out);
+    write_field(kernel->verdict.opaque ? "opaque" : "tracked", out);
+    if (kernel->parameter_count == 0)
+        write_field(NULL, out);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        buffer_printf(out, "%c%u:%u", i == 0 ? '\t' : ',', kernel->parameters[i].offset,
+                      kernel->parameters[i].bytes);
+    write_field(kernel->verdict.opaque, out);
+    write_field(kernel->verdict.unrestorable, out);
+    buffer_printf(out, "\n");
+}
+
+int twin_format_answer(const struct survey *survey, const struct buffer *twins, struct buffer *out)
+{
+    buffer_printf(out, FIRST_LINE);
+    for (size_t i = 0; i < survey->kernels.count; i++)
+        write_kernel(&survey->kernels.items[i], out);
+    buffer_printf(out, "ptx\t%zu\n", twins->length);
+    buffer_append(out, twins->bytes, twins->length);
+    return out->failed ? -ENOMEM : 0;
+}
+
+int twin_format_error(const char *reason, struct buffer *out)
+{
+    buffer_printf(out, FIRST_LINE "error");
+    write_field(reason, out);
+    return buffer_printf(out, "\n");
+}

@@ -1,0 +1,23 @@
+/* What `pkft-ptx twin` writes for the shim. Lines end with a newline, fields are separated by one
+ * tab, and an empty field is written as "-". No field holds a control character.
+ *
+ *   pkft-twin  1
+ *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE     one for each kernel
+ *   ptx  LENGTH
+ *   LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked kernel
+ *
+ * PARAMETERS is "offset:size" pairs, in bytes, joined by commas. A twin has its kernel's name and
+ * parameters. A reason is a phrase whose subject is the kernel. After a failure the second line is
+ * the last, and reads
+ *
+ *   error  REASON */
+#ifndef PKFT_PTXREWRITE_TWIN_FORMAT_H
+#define PKFT_PTXREWRITE_TWIN_FORMAT_H
+
+#include "ptxrewrite/survey.h"
+
+/* Each appends a whole answer, and returns 0 or -ENOMEM. */
+int twin_format_answer(const struct survey *survey, const struct buffer *twins, struct buffer *out);
+int twin_format_error(const char *reason, struct buffer *out);
+
+#endif
