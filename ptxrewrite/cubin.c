@@ -132,7 +132,7 @@ static int read_section(struct reader *reader, Elf_Scn *section)
     else if (strcmp(name, ".nv_debug_line_sass") == 0)
         cubin->ptx_line_table = contents_of(section);
     else if (strcmp(name, ".debug_line") == 0)
-        cubin->has_source_lines = true;
+        cubin->source_line_table = contents_of(section);
     else if (starts_with(name, ".nv.info.") && header.sh_info != 0 &&
              map_put(&reader->info_sections, header.sh_info, section) < 0)
         return out_of_memory(reader->error);

@@ -19,9 +19,9 @@ struct cubin {
     ARRAY(const char *) externals; /* functions that are called and not defined */
     uint32_t source_architecture;  /* the .target of its PTX, or 0 where it does not say */
     const char *options;           /* given to ptxas; NULL if unrecorded, or if it was linked */
-    /* With -lineinfo: the PTX, and DWARF's table of the line that each instruction came from. */
-    struct bytes ptx_lines, ptx_line_table;
-    bool has_source_lines; /* the PTX had .loc directives */
+    /* With -lineinfo: the PTX, and DWARF's tables from instructions to its lines and to the places
+     * that its .loc directives named. */
+    struct bytes ptx_lines, ptx_line_table, source_line_table;
 
     struct buffer file; /* which the strings and bytes above point into */
     struct Elf *elf;

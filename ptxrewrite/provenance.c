@@ -159,11 +159,23 @@ static int check_line_table(const struct cubin *cubin, bool *whole)
     return status;
 }
 
+static void note_row(void *found, uint64_t line)
+{
+    (void)line;
+    *(bool *)found = true;
+}
+
+static bool may_have_had_locations(const struct cubin *cubin)
+{
+    bool has_rows = false;
+    return !line_table_visit(cubin->source_line_table, note_row, &has_rows) || has_rows;
+}
+
 int provenance_check_embedded(const struct cubin *cubin, const struct ptx_module *module,
                               bool *whole)
 {
     int status = check_line_table(cubin, whole);
-    if (!cubin->has_source_lines)
+    if (!may_have_had_locations(cubin))
         return status;
     for (const struct ptx_statement *item = module->statements; item && status == 0;
          item = item->next) {

@@ -157,21 +157,20 @@ static uint32_t lay_out_from(uint32_t start, const struct ptx_function *kernel,
     return length;
 }
 
-/* ptxas aligns a parameter's place in the constant bank, where the buffer does not start at 0. */
+/* Up to sm_90 ptxas aligns a parameter's place in the constant bank, where the buffer does not
+ * start at 0. Later, and for a large buffer before sm_90, it aligns the place in the buffer. */
 uint32_t ptx_parameter_layout_on(const struct ptx_function *kernel, uint32_t architecture,
                                  struct ptx_parameter_slot *slots)
 {
     enum {
-        START_FROM_SM_100 = 0x380,
         START_ON_SM_90 = 0x210,
         START_BEFORE_SM_90 = 0x160,
-        START_OF_LARGE_BEFORE_SM_90 = 0x1a80,
         LARGEST_SMALL_BYTES = 4352,
     };
-    if (architecture >= 90)
-        return lay_out_from(architecture >= 100 ? START_FROM_SM_100 : START_ON_SM_90, kernel,
-                            slots);
-    uint32_t length = lay_out_from(START_BEFORE_SM_90, kernel, slots);
-    return length <= LARGEST_SMALL_BYTES ? length
-                                         : lay_out_from(START_OF_LARGE_BEFORE_SM_90, kernel, slots);
+    uint32_t length = lay_out_from(0, kernel, slots);
+    if (architecture == 90)
+        return lay_out_from(START_ON_SM_90, kernel, slots);
+    if (architecture < 90 && length <= LARGEST_SMALL_BYTES)
+        return lay_out_from(START_BEFORE_SM_90, kernel, slots);
+    return length;
 }
