@@ -19,6 +19,14 @@ void scratch_remove(const char *path);
 /* The page that a seed stands for. Seed 0 is the zero page. */
 void fake_page_fill(uint64_t seed, void *page);
 
+/* What a fake program says of itself, of an extent and of a page. */
+void fake_branch_info(struct log_branch_info *info, uint64_t key_seed);
+struct log_extent fake_extent(uint64_t id, uint64_t pages);
+void fake_digest_add(struct digest *digest, const struct fingerprint_key *key, uint64_t extent,
+                     uint32_t page, uint64_t seed);
+
+void fake_daemon_path(char path[PATH_MAX]);
+
 struct fake_extent {
     struct log_extent extent;
     uint64_t *seeds; /* one for each page */
@@ -37,7 +45,8 @@ struct fake_program {
 
 /* Each starts a daemon for this process and waits until it serves. If it fails, they return its
  * code and text and leave nothing to stop. `name` may be "". The run's command is this process's
- * own. A resume reads the epoch's state into the model. */
+ * own, so a second start under one name joins the first one's run. A resume reads the epoch's state
+ * into the model. */
 int fake_start(struct fake_program *program, const char *dir, const char *name,
                struct error *error);
 int fake_resume(struct fake_program *program, const char *member_folder, uint64_t epoch,
@@ -61,10 +70,14 @@ int fake_commit(struct fake_program *program, struct error *error);
 void fake_stop(struct fake_program *program, bool finished);
 
 /* The parts of the calls above, for tests of the channel itself. They leave the model alone. */
+int fake_launch(struct fake_program *program, const struct channel_request *request,
+                struct error *error);
+void fake_send_bytes(struct fake_program *program, const void *bytes, size_t length);
 void fake_send(struct fake_program *program, uint32_t type, const void *bytes, size_t length);
 void fake_send_page(struct fake_program *program, struct page_tag tag, uint64_t seed);
 void fake_send_commit(struct fake_program *program, uint64_t page_position);
 int fake_wait_durable(struct fake_program *program, struct error *error);
+int fake_wait_failure(struct fake_program *program, struct error *error);
 
 /* Writes a run with a chosen command and no daemon, and gives its one member's folder. Each of its
  * `epochs` adds the tape "tape" and writes page 0 of the four-page extent 1 with the epoch's number

@@ -1,0 +1,169 @@
+/* Takes a request from the channel, becomes the owner of the member that it asks for, and tells the
+ * shim how that went. */
+#include "logger/daemon.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "logger/drain.h"
+#include "logger/enrol.h"
+#include "logger/folder.h"
+#include "logger/member.h"
+#include "logger/origin.h"
+
+struct daemon {
+    struct channel_header *header;
+    struct channel_request request; /* a private copy, which cannot change once it is checked */
+    struct storage *storage;
+    char member_folder[PATH_MAX];
+    int lock;
+    struct writer *writer;
+    struct error error;
+};
+
+struct channel_header *daemon_map_channel(int fd)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) || (uint64_t)file.st_size < channel_bytes())
+        return NULL;
+    struct channel_header *header =
+        mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (header == MAP_FAILED)
+        return NULL;
+    if (header->request.magic == CHANNEL_MAGIC)
+        return header;
+    munmap(header, channel_bytes());
+    return NULL;
+}
+
+static bool is_absolute_path(const char path[PATH_MAX])
+{
+    return path[0] == '/' && memchr(path, '\0', PATH_MAX);
+}
+
+static int check_request(const struct channel_request *request, struct error *error)
+{
+    if (request->pid == 0 || request->pid > INT32_MAX)
+        return error_set(error, -EPROTO, "pkft-logd was asked to protect process %" PRIu64,
+                         request->pid);
+    bool paths_are_valid = request->resume_epoch ? is_absolute_path(request->resume_member)
+                                                 : is_absolute_path(request->dir) &&
+                                                       is_absolute_path(request->start_directory);
+    if (!paths_are_valid || !memchr(request->name, '\0', sizeof request->name))
+        return error_set(error, -EPROTO,
+                         "pkft-logd was given a path that is not absolute, or a name with no end");
+    return 0;
+}
+
+static int create_member(struct daemon *daemon)
+{
+    const struct channel_request *request = &daemon->request;
+    struct origin origin;
+    int status =
+        origin_find((pid_t)request->pid, request->start_directory, &origin, &daemon->error);
+    if (status == 0) {
+        char derived[RUN_NAME_BYTES];
+        catalog_default_name(origin.run.command, origin.run.working_directory,
+                             origin.run.environment, derived);
+        struct enrolment enrolment = {request->dir, *request->name ? request->name : derived,
+                                      &origin.run, origin.member_name, origin.ranked};
+        status = enrol_member(daemon->storage, &enrolment, daemon->member_folder, &daemon->error);
+    }
+    run_record_release(&origin.run);
+    return status;
+}
+
+/* Checked before the lock is taken, which would leave its file in a folder that is no member. */
+static int find_member(struct daemon *daemon)
+{
+    memcpy(daemon->member_folder, daemon->request.resume_member, PATH_MAX);
+    segment_names names = {0};
+    int status = folder_list_segments(daemon->member_folder, &names, &daemon->error);
+    free(names.items);
+    if (status == 0 && names.count == 0)
+        return error_set(&daemon->error, -ENOENT, "%s holds no log", daemon->member_folder);
+    return status;
+}
+
+static int own_member(struct daemon *daemon)
+{
+    int status = daemon->request.resume_epoch ? find_member(daemon) : create_member(daemon);
+    if (status < 0)
+        return status;
+    daemon->lock = member_lock(daemon->storage, daemon->member_folder, (pid_t)daemon->request.pid,
+                               &daemon->error);
+    if (daemon->lock < 0)
+        return daemon->lock;
+    struct writer_options options = {daemon->storage, daemon->member_folder,
+                                     daemon->request.resume_epoch, WRITER_SEGMENT_BYTES};
+    return writer_open(&options, &daemon->writer, &daemon->error);
+}
+
+static int hold_alive_mutex(struct daemon *daemon)
+{
+    /* The shim may be testing it just now, but never keeps it. */
+    struct timespec deadline = clock_timespec(clock_wall_ns() + 10 * SECOND);
+    int failure = pthread_mutex_timedlock(&daemon->header->daemon_alive, &deadline);
+    if (failure)
+        return error_set(&daemon->error, -EPROTO, "pkft-logd cannot take over the channel: %s",
+                         strerror(failure));
+    return 0;
+}
+
+static void announce(struct channel_header *header, enum daemon_state state)
+{
+    /* Publishes the failure, if there is one; pairs with the shim's acquire. */
+    store_release(&header->state, state);
+    doorbell_ring(&header->to_shim);
+}
+
+static int serve(struct daemon *daemon)
+{
+    static struct watch watch;
+    struct channel_header *header = daemon->header;
+    int status = hold_alive_mutex(daemon);
+    if (status == 0)
+        status = check_request(&daemon->request, &daemon->error);
+    if (status == 0)
+        status =
+            watch_start(&watch, (pid_t)daemon->request.pid, &header->to_daemon, &daemon->error);
+    if (status == 0)
+        status = own_member(daemon);
+    if (status < 0)
+        return status;
+
+    announce(header, DAEMON_SERVING);
+    status = drain_channel(header, &watch, daemon->writer, &daemon->error);
+    /* Pairs with the shim's release as the program exits. */
+    if (status == 0 && load_acquire(&header->finished))
+        status = member_mark_finished(daemon->storage, daemon->member_folder, &daemon->error);
+    return status;
+}
+
+int daemon_serve(struct channel_header *header)
+{
+    struct storage *uring = storage_open_uring();
+    struct daemon daemon = {.header = header,
+                            .request = header->request,
+                            .storage = uring ? uring : storage_pwrite(),
+                            .lock = -1};
+    int status = serve(&daemon);
+
+    /* The lock goes before a failure is announced, so that whoever hears of it can take over. */
+    writer_close(daemon.writer);
+    daemon.storage->release(daemon.storage);
+    if (daemon.lock >= 0)
+        close(daemon.lock);
+    if (status < 0) {
+        header->failure_code = status;
+        header->failure = daemon.error;
+        announce(header, DAEMON_FAILED);
+    }
+    return status;
+}

@@ -1,0 +1,149 @@
+/* A member's lock and its mark of being finished.
+ *
+ * The lock is an open-file lock on an empty file, and its length is the owner's two process ids.
+ * So anyone can ask who holds it without taking it, and the answer is never stale. */
+#include "logger/member.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "logger/catalog.h"
+#include "logger/folder.h"
+#include "logger/process.h"
+
+#define LOCK_POLL_NS (2 * MILLISECOND)
+
+static int lock_path(char path[PATH_MAX], const char *member_folder, struct error *error)
+{
+    return path_format(path, error, "%s/lock", member_folder);
+}
+
+/* The mark names the newest generation, so a new branch outdates it without touching it. */
+static int finished_path(char path[PATH_MAX], const char *member_folder, struct error *error)
+{
+    segment_names names = {0};
+    int status = folder_list_segments(member_folder, &names, error);
+    uint64_t generation = names.count ? names.items[names.count - 1].generation : 0;
+    free(names.items);
+    if (status < 0)
+        return status;
+    return path_format(path, error, "%s/%06" PRIu64 ".finished", member_folder, generation);
+}
+
+static int read_lock(const char *member_folder, struct member_status *status, struct error *error)
+{
+    char path[PATH_MAX];
+    *status = (struct member_status){.state = MEMBER_UNFINISHED};
+    int result = lock_path(path, member_folder, error);
+    if (result < 0)
+        return result;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : path_error(error, -errno, "open", path);
+
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
+    if (fcntl(fd, F_OFD_GETLK, &lock) < 0) {
+        result = path_error(error, -errno, "test the lock", path);
+    } else if (lock.l_type != F_UNLCK) {
+        status->state = MEMBER_RUNNING;
+        status->daemon_pid = (pid_t)(lock.l_len >> 32);
+        status->program_pid = (pid_t)(lock.l_len & INT32_MAX);
+        status->program_alive = process_is_alive(status->program_pid);
+    }
+    close(fd);
+    return result;
+}
+
+static int in_use(const char *member_folder, const struct member_status *status,
+                  struct error *error)
+{
+    if (status->state != MEMBER_RUNNING)
+        return error_set(error, -EBUSY, "%s is in use", member_folder);
+    return error_set(error, -EBUSY, "%s is in use by process %d%s and its pkft-logd (process %d)",
+                     member_folder, status->program_pid,
+                     status->program_alive ? "" : ", which has ended or is on another host,",
+                     status->daemon_pid);
+}
+
+static int open_lock_file(struct storage *storage, const char *path)
+{
+    int fd = storage->create(storage, path);
+    if (fd != -EEXIST)
+        return fd;
+    fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? -errno : fd;
+}
+
+int member_lock(struct storage *storage, const char *member_folder, pid_t program,
+                struct error *error)
+{
+    char path[PATH_MAX];
+    int result = lock_path(path, member_folder, error);
+    if (result < 0)
+        return result;
+    int fd = open_lock_file(storage, path);
+    if (fd < 0)
+        return path_error(error, fd, "open", path);
+
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = (off_t)getpid() << 32 | program};
+    if (fcntl(fd, F_OFD_SETLK, &lock) == 0)
+        return fd;
+    result = -errno;
+    close(fd);
+    if (result != -EAGAIN && result != -EACCES)
+        return path_error(error, result, "lock", path);
+    struct member_status status;
+    result = read_lock(member_folder, &status, error);
+    return result < 0 ? result : in_use(member_folder, &status, error);
+}
+
+int member_mark_finished(struct storage *storage, const char *member_folder, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = finished_path(path, member_folder, error);
+    if (status < 0)
+        return status;
+    int fd = storage->create(storage, path);
+    if (fd >= 0)
+        close(fd);
+    else if (fd != -EEXIST)
+        return path_error(error, fd, "create", path);
+    return storage_sync_path(storage, member_folder, error);
+}
+
+int catalog_member_status(const char *member_folder, struct member_status *status,
+                          struct error *error)
+{
+    /* The lock first: a daemon makes the mark before it lets the lock go. */
+    int result = read_lock(member_folder, status, error);
+    if (result < 0 || status->state == MEMBER_RUNNING)
+        return result;
+    char path[PATH_MAX];
+    result = finished_path(path, member_folder, error);
+    if (result == 0 && access(path, F_OK) == 0)
+        status->state = MEMBER_FINISHED;
+    return result;
+}
+
+int catalog_wait_until_free(const char *member_folder, uint64_t timeout_ns, struct error *error)
+{
+    for (uint64_t start = clock_now_ns();; clock_sleep_ns(LOCK_POLL_NS)) {
+        struct member_status status;
+        int result = read_lock(member_folder, &status, error);
+        if (result < 0 || status.state != MEMBER_RUNNING)
+            return result;
+        if (clock_now_ns() - start >= timeout_ns)
+            return in_use(member_folder, &status, error);
+    }
+}
+
+int catalog_mark_finished(const char *member_folder, struct error *error)
+{
+    int status = catalog_wait_until_free(member_folder, 0, error);
+    return status < 0 ? status : member_mark_finished(storage_pwrite(), member_folder, error);
+}

@@ -1,0 +1,173 @@
+/* Finds a program's leader among its ancestors, and reads how that process was started. */
+#include "logger/origin.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/buffer.h"
+#include "common/clock.h"
+#include "common/units.h"
+#include "common/util.h"
+#include "logger/process.h"
+
+enum {
+    MAX_ANCESTORS = 4096
+};
+
+/* Gives "" if it cannot be read. */
+static void read_proc_link(pid_t pid, const char *link, char target[PATH_MAX])
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, link);
+    ssize_t length = readlink(path, target, PATH_MAX - 1);
+    target[length < 0 ? 0 : length] = '\0';
+}
+
+static bool preloads_shim(pid_t pid)
+{
+    char **environment = process_read_strings(pid, "environ");
+    const char *rest = strings_value(environment, "LD_PRELOAD");
+    bool found = false;
+    while (*rest && !found) {
+        char library[PATH_MAX];
+        size_t length = strcspn(rest, ": ");
+        snprintf(library, sizeof library, "%.*s", (int)length, rest);
+        found = strcmp(basename(library), "libpkft.so") == 0;
+        rest += length + (rest[length] != '\0');
+    }
+    free(environment);
+    return found;
+}
+
+/* What a supervisor starts is a command of its own, even under a shell that has the shim. */
+static bool is_supervisor(pid_t pid)
+{
+    char program[PATH_MAX];
+    read_proc_link(pid, "exe", program);
+    const char *name = basename(program);
+    return strcmp(name, "pkft-run") == 0 || strcmp(name, "pkft-restore") == 0;
+}
+
+/* An ancestor without the shim does not end the walk: it may only have overwritten its initial
+ * environment, as servers do to set their title. */
+static pid_t find_leader(pid_t program)
+{
+    pid_t leader = program, pid = program;
+    struct process_stat stat;
+    for (unsigned depth = 0; depth < MAX_ANCESTORS && process_read_stat(pid, &stat) == 0; depth++) {
+        pid = stat.parent;
+        if (pid <= 0 || is_supervisor(pid))
+            break;
+        if (preloads_shim(pid))
+            leader = pid;
+    }
+    return leader;
+}
+
+/* No other process on any host, before or after a reboot, has the same. */
+static char *leader_identity(pid_t leader)
+{
+    struct buffer boot = {0}, identity = {0};
+    struct process_stat stat = {0};
+    char namespace[PATH_MAX];
+    buffer_read_file(&boot, "/proc/sys/kernel/random/boot_id");
+    process_read_stat(leader, &stat);
+    read_proc_link(getpid(), "ns/pid", namespace);
+    buffer_printf(&identity, "%.36s %s %d %" PRIu64, boot.length ? boot.bytes : "", namespace,
+                  leader, stat.start_ticks);
+    buffer_release(&boot);
+    return identity.bytes;
+}
+
+/* bash and zsh name in `_` the command that they start, and keep PWD right when they do. */
+static bool was_started_by_shell(const struct run_record *run)
+{
+    const char *started = basename(strings_value(run->environment, "_"));
+    for (size_t i = 0; *started && i < 3 && run->command[i]; i++)
+        if (strcmp(started, basename(run->command[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool has_run_cd(const struct run_record *run, char *const *program_environment)
+{
+    const char *left = strings_value(program_environment, "OLDPWD");
+    return *left && strcmp(left, strings_value(run->environment, "OLDPWD")) != 0;
+}
+
+/* Linux does not keep the directory in which a process started. Its present one is wrong if it has
+ * moved since, and its initial PWD is wrong if its launcher did not update that. */
+static char *leader_start_directory(pid_t leader, const struct run_record *run,
+                                    char *const *program_environment)
+{
+    char present[PATH_MAX];
+    read_proc_link(leader, "cwd", present);
+    const char *initial = strings_value(run->environment, "PWD");
+    bool prefer_initial =
+        !*present || was_started_by_shell(run) || has_run_cd(run, program_environment);
+    char *resolved = prefer_initial && *initial == '/' ? realpath(initial, NULL) : NULL;
+    return resolved ? resolved : strdup(present);
+}
+
+static void name_member(char *const *command, char *const *environment, struct origin *origin)
+{
+    static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                                 "SLURM_PROCID"};
+    uint64_t rank = 0;
+    for (size_t i = 0; i < COUNT_OF(rank_variables) && !origin->ranked; i++)
+        origin->ranked = parse_count(strings_value(environment, rank_variables[i]), &rank) == 0;
+    if (origin->ranked)
+        snprintf(origin->member_name, sizeof origin->member_name, "rank-%" PRIu64, rank);
+    else
+        command_label(command, origin->member_name);
+}
+
+static int read_start(pid_t pid, char ***command, char ***environment, struct error *error)
+{
+    *command = process_read_strings(pid, "cmdline");
+    *environment = *command ? process_read_strings(pid, "environ") : NULL;
+    if (*environment && **command)
+        return 0;
+    int code = *environment ? -ESRCH : -errno;
+    error_set(error, code, "cannot read how /proc/%d was started: %s", pid, strerror(-code));
+    return code;
+}
+
+static int describe_run(pid_t program, const char *start_directory,
+                        char *const *program_environment, struct run_record *run,
+                        struct error *error)
+{
+    pid_t leader = find_leader(program);
+    int status = read_start(leader, &run->command, &run->environment, error);
+    if (status < 0)
+        return status;
+    run->start_wall_ns = clock_wall_ns();
+    run->leader = leader_identity(leader);
+    run->working_directory = leader == program
+                                 ? strdup(start_directory)
+                                 : leader_start_directory(leader, run, program_environment);
+    if (!run->leader || !run->working_directory)
+        return error_set(error, -ENOMEM, "no memory to describe the run");
+    return 0;
+}
+
+int origin_find(pid_t program, const char *start_directory, struct origin *origin,
+                struct error *error)
+{
+    char **command, **environment;
+    *origin = (struct origin){0};
+    int status = read_start(program, &command, &environment, error);
+    if (status == 0) {
+        name_member(command, environment, origin);
+        status = describe_run(program, start_directory, environment, &origin->run, error);
+    }
+    free(command);
+    free(environment);
+    return status;
+}

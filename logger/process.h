@@ -1,0 +1,29 @@
+/* What /proc says about another process, and the lists of strings that it says it in. */
+#ifndef PKFT_LOGGER_PROCESS_H
+#define PKFT_LOGGER_PROCESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_stat {
+    pid_t parent;
+    uint64_t start_ticks; /* since boot; tells it from a later process with the same id */
+    bool ended;           /* though its parent has not yet waited for it */
+};
+
+int process_read_stat(pid_t pid, struct process_stat *stat);
+bool process_is_alive(pid_t pid);
+
+/* Reads "cmdline" or "environ"; NULL, with errno set, if it cannot. */
+char **process_read_strings(pid_t pid, const char *file);
+
+/* Of the NUL-separated strings, those that start with `prefix`, without it. The list ends with
+ * NULL, and one free() releases it all. NULL if there is no memory. */
+char **strings_split(const char *bytes, size_t length, const char *prefix);
+
+/* The value in a list of "NAME=value", or "" if it has none. */
+const char *strings_value(char *const *assignments, const char *name);
+
+#endif
