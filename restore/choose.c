@@ -1,0 +1,144 @@
+/* Narrows the runs of a name down to one unfinished run, and reads its log for an epoch. */
+#include "restore/choose.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "logger/reader.h"
+#include "restore/text.h"
+
+/* A log that cannot be read may hold anything, so it does not count as empty. */
+static bool member_is_empty(const struct catalog_member *member)
+{
+    struct log *log = NULL;
+    const struct log_epoch *epoch;
+    struct error ignored;
+    bool empty = log_open(member->folder, &log, &ignored) == 0 &&
+                 log_choose_epoch(log, 0, &epoch, &ignored) == -ENOENT;
+    log_close(log);
+    return empty;
+}
+
+static bool has_nothing_to_restore(const struct catalog_run *run)
+{
+    for (size_t i = 0; i < run->member_count; i++)
+        if (!member_is_empty(&run->members[i]))
+            return false;
+    return true;
+}
+
+/* pkft-run starts afresh after a run that left no epoch, which must not stand in the way of its
+ * successor for ever. */
+static bool is_superseded(const struct catalog *catalog, const struct catalog_run *run)
+{
+    const struct catalog_run *next = run + 1;
+    return next < catalog->runs + catalog->run_count && strcmp(next->name, run->name) == 0 &&
+           run->state == MEMBER_UNFINISHED && has_nothing_to_restore(run);
+}
+
+static int narrow_to_one(struct runs *runs, const struct run_filter *filter, struct error *error)
+{
+    size_t matched = runs->matches.count;
+    if (matched == 0)
+        return runs_explain_none(runs, filter, error);
+
+    const struct catalog_run *last = runs->matches.items[matched - 1];
+    runs->matches.count = 0;
+    for (size_t i = 0; i < matched; i++) {
+        const struct catalog_run *run = runs->matches.items[i];
+        if (run->state != MEMBER_FINISHED && (run == last || !is_superseded(&runs->catalog, run)))
+            runs->matches.items[runs->matches.count++] = run;
+    }
+
+    if (runs->matches.count == 0)
+        return error_set(error, -ENOENT,
+                         "nothing to restore in %s: run %s has finished%s; pkft-run starts a new "
+                         "one",
+                         runs->dir, run_id(last),
+                         matched > 1 ? ", and no other is left to continue" : "");
+    if (runs->matches.count > 1)
+        return runs_refuse_several(runs, filter, "pkft-restore --name", error);
+    return 0;
+}
+
+static int check_not_running(const struct catalog_run *run, struct error *error)
+{
+    for (size_t i = 0; i < run->member_count; i++) {
+        const struct member_status *status = &run->members[i].status;
+        if (status->state == MEMBER_RUNNING && status->program_alive)
+            return error_set(error, -EBUSY,
+                             "run %s is in use: its program (pid %d) is running; let it end, or "
+                             "stop it, first",
+                             run_id(run), status->program_pid);
+        if (status->state == MEMBER_RUNNING)
+            return error_set(error, -EBUSY,
+                             "run %s is in use: pkft-logd (pid %d) is still writing it; try again "
+                             "when it has ended",
+                             run_id(run), status->daemon_pid);
+    }
+    return 0;
+}
+
+static int check_restorable(const struct catalog_run *run, struct error *error)
+{
+    if (run->problem_code < 0)
+        return error_set(error, run->problem_code, "%s", run->problem.text);
+    if (run->member_count != 1 && has_nothing_to_restore(run))
+        return error_set(error, -ENOENT, "run %s has no restorable epoch", run_id(run));
+    if (run->member_count != 1)
+        return error_set(error, -ENOTSUP,
+                         "run %s has %zu members, and this version restores only a run in which "
+                         "one process used the GPU; to start afresh, use another name",
+                         run_id(run), run->member_count);
+    return 0;
+}
+
+static void tell_what_is_passed_over(const struct log *log, const struct log_epoch *chosen)
+{
+    size_t count;
+    const struct log_epoch *epochs = log_epochs(log, &count);
+    const struct log_epoch *newest = &epochs[count - 1];
+    if (newest != chosen && newest->unrestorable)
+        tell("the newest epoch, %" PRIu64 ", cannot be restored: %s", newest->number,
+             newest->unrestorable);
+
+    const struct log_branch *branches = log_branches(log, &count);
+    if (branches[count - 1].torn)
+        tell("dropping the log's unreadable tail: %s", branches[count - 1].torn);
+}
+
+static int choose_epoch(struct choice *choice, uint64_t number, struct error *error)
+{
+    struct log *log = NULL;
+    const struct log_epoch *epoch = NULL;
+    int status = log_open(choice->run->members[0].folder, &log, error);
+    if (status == 0)
+        status = log_choose_epoch(log, number, &epoch, error);
+    if (status == 0) {
+        choice->epoch = epoch->number;
+        choice->epoch_wall_ns = epoch->wall_ns;
+        tell_what_is_passed_over(log, epoch);
+    } else if (status == -ENOENT) {
+        error_set(error, status, "run %s has no %srestorable epoch: %s", run_id(choice->run),
+                  number ? "such " : "", error->text);
+    }
+    log_close(log);
+    return status;
+}
+
+int choose(const struct run_filter *filter, uint64_t epoch, struct choice *choice,
+           struct error *error)
+{
+    int status = runs_read_settled(&choice->runs, filter, error);
+    if (status == 0)
+        status = narrow_to_one(&choice->runs, filter, error);
+    if (status < 0)
+        return status;
+
+    choice->run = choice->runs.matches.items[0];
+    status = check_not_running(choice->run, error);
+    if (status == 0)
+        status = check_restorable(choice->run, error);
+    return status < 0 ? status : choose_epoch(choice, epoch, error);
+}

@@ -1,0 +1,137 @@
+/* Parses a tool's command line, and turns its result into an exit code. */
+#include "restore/command_line.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/units.h"
+#include "common/util.h"
+#include "restore/text.h"
+
+enum {
+    OPERAND = 1, /* getopt's code for one, when the option string starts with '-' */
+    ASK_HELP = 'h',
+    ASK_VERSION = 'V',
+    MISSING_VALUE = ':',
+};
+
+static const struct option known_options[] = {
+    {"dir", required_argument, NULL, OPTION_DIR},
+    {"name", required_argument, NULL, OPTION_NAME},
+    {"epoch", required_argument, NULL, OPTION_EPOCH},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"help", no_argument, NULL, ASK_HELP},
+    {"version", no_argument, NULL, ASK_VERSION},
+};
+
+struct parser {
+    const struct tool *tool;
+    struct command_line line;
+    bool answered; /* --help or --version has been printed */
+};
+
+static void select_options(const struct tool *tool, struct option *offered)
+{
+    for (size_t i = 0; i < COUNT_OF(known_options); i++) {
+        int code = known_options[i].val;
+        if (code == ASK_HELP || code == ASK_VERSION || (tool->options & (unsigned)code))
+            *offered++ = known_options[i];
+    }
+}
+
+static int take_operand(struct parser *parser, const char *word, struct error *error)
+{
+    if (parser->line.operand_count == parser->tool->max_operands)
+        return USAGE_ERROR(error, "unexpected \"%s\"%s", word,
+                           parser->tool->takes_command ? " (a command goes after \"--\")" : "");
+    if (!*word)
+        return USAGE_ERROR(error, "an argument is empty");
+    parser->line.operands[parser->line.operand_count++] = word;
+    return 0;
+}
+
+static int take_text(const char **field, const char *option, struct error *error)
+{
+    *field = optarg;
+    return *optarg ? 0 : USAGE_ERROR(error, "%s needs a value that is not empty", option);
+}
+
+static int take(struct parser *parser, int code, const char *word, struct error *error)
+{
+    struct command_line *line = &parser->line;
+    switch (code) {
+    case OPERAND:
+        return take_operand(parser, word, error);
+    case OPTION_DIR:
+        return take_text(&line->dir, "--dir", error);
+    case OPTION_NAME:
+        return take_text(&line->name, "--name", error);
+    case OPTION_EPOCH:
+        if (parse_count(optarg, &line->epoch) < 0 || line->epoch == 0)
+            return USAGE_ERROR(error, "--epoch needs a whole number from 1, not \"%s\"", optarg);
+        return 0;
+    case OPTION_JSON:
+        line->json = true;
+        return 0;
+    case ASK_HELP:
+        fputs(parser->tool->help, stdout);
+        parser->answered = true;
+        return 0;
+    case ASK_VERSION:
+        printf("%s %s\n", parser->tool->name, PACKAGE_VERSION);
+        parser->answered = true;
+        return 0;
+    case MISSING_VALUE:
+        return USAGE_ERROR(error, "%s needs a value", word);
+    default:
+        return USAGE_ERROR(error, "unknown option %s", word);
+    }
+}
+
+static int take_after_dashes(struct parser *parser, char **words, struct error *error)
+{
+    if (parser->tool->takes_command) {
+        parser->line.command = words;
+        return *words ? 0 : USAGE_ERROR(error, "no command follows \"--\"");
+    }
+    int status = 0;
+    for (; *words && status == 0; words++)
+        status = take_operand(parser, *words, error);
+    return status;
+}
+
+static int parse(struct parser *parser, int argc, char **argv, struct error *error)
+{
+    struct option offered[COUNT_OF(known_options) + 1] = {0};
+    select_options(parser->tool, offered);
+
+    int status = 0;
+    while (status == 0 && !parser->answered && optind < argc) {
+        const char *word = argv[optind];
+        if (strcmp(word, "--") == 0)
+            return take_after_dashes(parser, argv + optind + 1, error);
+        status = take(parser, getopt_long(argc, argv, "-:h", offered, NULL), word, error);
+    }
+    return status;
+}
+
+int tool_main(const struct tool *tool, int argc, char **argv)
+{
+    struct parser parser = {.tool = tool};
+    struct error error = {"out of memory"}; /* the one failure that needs no description */
+    int exit_status = 0;
+
+    int status = parse(&parser, argc, argv, &error);
+    if (status == 0 && !parser.answered)
+        status = settings_read(&parser.line.settings, &error);
+    if (status == 0 && !parser.answered)
+        status = tool->act(&parser.line, &exit_status, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+        status = error_set(&error, -EIO, "cannot write to standard output: %m");
+    if (status == 0)
+        return exit_status;
+    tell("%s", error.text);
+    return (int)exit_code_for(status);
+}

@@ -1,0 +1,48 @@
+/* What the tools' command lines have in common: one meaning for each option, --help and --version,
+ * and the defaults that come from the PKFT_ settings. */
+#ifndef PKFT_RESTORE_COMMAND_LINE_H
+#define PKFT_RESTORE_COMMAND_LINE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/error.h"
+#include "common/settings.h"
+
+enum option_flag {
+    OPTION_DIR = 1 << 8, /* above the characters that getopt returns */
+    OPTION_NAME = 1 << 9,
+    OPTION_EPOCH = 1 << 10,
+    OPTION_JSON = 1 << 11,
+};
+
+struct command_line {
+    const char *dir, *name; /* NULL if not given */
+    uint64_t epoch;         /* 0 if not given */
+    bool json;
+    const char *operands[2];
+    size_t operand_count;
+    char **command; /* what follows "--", or NULL */
+    struct settings settings;
+};
+
+struct tool {
+    const char *name;
+    const char *help;
+    unsigned options; /* enum option_flag */
+    size_t max_operands;
+    bool takes_command; /* if not, "--" only ends the options */
+    /* Sets `exit_status` if it ran a program. */
+    int (*act)(const struct command_line *line, int *exit_status, struct error *error);
+};
+
+/* The whole of a tool's main(): parses, acts, reports a failure and gives the exit code. */
+int tool_main(const struct tool *tool, int argc, char **argv);
+
+/* Describes a mistake in the command line, points to --help, and returns -EINVAL. */
+#define USAGE_ERROR(error, format, ...)                                                            \
+    error_set(error, -EINVAL, format "; see %s --help", ##__VA_ARGS__,                             \
+              program_invocation_short_name)
+
+#endif

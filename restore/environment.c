@@ -1,0 +1,151 @@
+/* LD_PRELOAD, the PKFT_ variables and the working directory of the program to be started. */
+#include "restore/environment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/buffer.h"
+#include "common/install.h"
+#include "common/settings.h"
+#include "logger/catalog.h"
+
+#define LIBRARY "libpkft.so"
+#define PRELOAD_SEPARATORS " :"
+
+static int set(const char *name, const char *value)
+{
+    return setenv(name, value, 1) < 0 ? -ENOMEM : 0;
+}
+
+/* A name that works in any descendant, even one that has closed its inherited files. /proc may
+ * belong to another pid namespace, so it is asked for our number. */
+static int name_open_file(int fd, char path[PATH_MAX], struct error *error)
+{
+    char pid[16] = "";
+    if (readlink("/proc/self", pid, sizeof pid - 1) < 0)
+        return error_set(error, -ENOTSUP, "cannot read /proc/self: %m; pkft needs /proc mounted");
+    snprintf(path, PATH_MAX, "/proc/%s/fd/%d", pid, fd);
+    return 0;
+}
+
+/* The loader splits LD_PRELOAD at spaces and colons and expands words after '$', with no way to
+ * quote them. A folder with such a name is reached through an open file instead. */
+static int find_preloadable(struct buffer *entry, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = install_find_library(LIBRARY, path, error);
+    if (status < 0)
+        return status;
+    if (!strpbrk(path, PRELOAD_SEPARATORS "$"))
+        return buffer_printf(entry, "%s", path);
+
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, -ENOTSUP, "cannot open %s: %m; reinstall pkft", path);
+    char folder[PATH_MAX];
+    status = name_open_file(fd, folder, error);
+    return status < 0 ? status : buffer_printf(entry, "%s/%s", folder, slash + 1);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* AddressSanitizer refuses to run unless it is the first library. */
+static bool must_come_first(const char *file)
+{
+    return starts_with(file, "libasan.") || starts_with(file, "libclang_rt.asan");
+}
+
+/* Any other copy of the shim is dropped, since two would each log the program. */
+static int preload(const char *shim)
+{
+    const char *inherited = getenv("LD_PRELOAD");
+    char *entries = strdup(inherited ? inherited : "");
+    if (!entries)
+        return -ENOMEM;
+
+    struct buffer list = {0}, after = {0};
+    for (char *rest = entries, *entry; (entry = strsep(&rest, PRELOAD_SEPARATORS));) {
+        if (must_come_first(basename(entry)))
+            buffer_printf(&list, "%s:", entry);
+        else if (*entry && !starts_with(basename(entry), LIBRARY))
+            buffer_printf(&after, ":%s", entry);
+    }
+    buffer_printf(&list, "%s", shim);
+    buffer_append(&list, after.bytes, after.length);
+    int status = list.failed || after.failed ? -ENOMEM : set("LD_PRELOAD", list.bytes);
+    buffer_release(&list);
+    buffer_release(&after);
+    free(entries);
+    return status;
+}
+
+int environment_protect(const char *absolute_dir, const char *name, struct error *error)
+{
+    struct buffer shim = {0};
+    int status = find_preloadable(&shim, error);
+    if (status == 0)
+        status = preload(shim.bytes);
+    if (status == 0)
+        status = set("PKFT_DIR", absolute_dir);
+    if (status == 0)
+        status = set("PKFT_NAME", name);
+    unsetenv(RESUME_VARIABLE);
+    buffer_release(&shim);
+    return status;
+}
+
+static int set_unless_set(const char *assignment)
+{
+    const char *equals = strchr(assignment, '=');
+    if (!equals || !catalog_records_setting(assignment))
+        return 0;
+    char *name = strndup(assignment, (size_t)(equals - assignment));
+    int status = name && setenv(name, equals + 1, 0) == 0 ? 0 : -ENOMEM;
+    free(name);
+    return status;
+}
+
+int environment_apply_recorded(char *const *settings, struct error *error)
+{
+    for (; *settings; settings++)
+        if (set_unless_set(*settings) < 0)
+            return -ENOMEM;
+
+    struct settings outcome;
+    if (settings_read(&outcome, error) < 0)
+        return error_set(error, -EINVAL, "the recorded %s, by setting the variable yourself",
+                         error->text);
+    return 0;
+}
+
+int environment_request_resume(const char *member_folder, uint64_t epoch,
+                               struct resume_request *request, struct error *error)
+{
+    int fd = memfd_create("pkft-progress", MFD_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, -EIO, "cannot create the restore's progress file: %m");
+    request->epoch = epoch;
+    snprintf(request->member, sizeof request->member, "%s", member_folder);
+    int status = name_open_file(fd, request->progress, error);
+    return status < 0 ? status : resume_export(request);
+}
+
+int environment_enter(const char *directory, struct error *error)
+{
+    if (chdir(directory) < 0)
+        return error_set(error, -ENOTSUP,
+                         "cannot enter the recorded working directory %s: %m; make it again, or "
+                         "give a command after \"--\" to run it here",
+                         directory);
+    return set("PWD", directory);
+}

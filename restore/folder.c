@@ -1,0 +1,88 @@
+/* Paths, and walks over a folder's files. */
+#include "restore/folder.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int folder_make_absolute(const char *folder, char absolute[PATH_MAX], struct error *error)
+{
+    if (realpath(folder, absolute))
+        return 0;
+
+    char base[PATH_MAX] = "";
+    if (folder[0] != '/' && !getcwd(base, sizeof base))
+        return error_set(error, -EIO, "cannot find the working directory: %m");
+    if (snprintf(absolute, PATH_MAX, "%s%s%s", base, *base ? "/" : "", folder) >= PATH_MAX)
+        return error_set(error, -EINVAL, "this path is too long: %s", folder);
+    return 0;
+}
+
+static FTS *start_walk(const char *folder)
+{
+    return fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+}
+
+static bool was_examined(const FTSENT *entry)
+{
+    return entry->fts_info != FTS_NS && entry->fts_info != FTS_ERR;
+}
+
+uint64_t folder_disk_bytes(const char *folder)
+{
+    FTS *walk = start_walk(folder);
+    if (!walk)
+        return 0;
+    uint64_t bytes = 0;
+    for (const FTSENT *entry; (entry = fts_read(walk));)
+        if (was_examined(entry) && entry->fts_info != FTS_DP)
+            bytes += (uint64_t)entry->fts_statp->st_blocks * DEV_BSIZE;
+    fts_close(walk);
+    return bytes;
+}
+
+static int cannot_examine(const char *path, int code, struct error *error)
+{
+    return error_set(error, -ENOTSUP, "cannot tell who may write %s (%s)", path, strerror(code));
+}
+
+static int check_private(const char *path, uid_t owner, mode_t mode, struct error *error)
+{
+    if (owner != geteuid())
+        return error_set(error, -ENOTSUP, "%s belongs to another user (uid %u)", path, owner);
+    if (mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, -ENOTSUP, "other users can write %s (chmod go-w stops that)", path);
+    return 0;
+}
+
+/* A directory like /tmp will do: root can do anything anyway, and with the sticky bit nobody else
+ * can rename what is ours. */
+static int check_log_directory(const char *dir, struct error *error)
+{
+    struct stat file;
+    if (stat(dir, &file) < 0)
+        return cannot_examine(dir, errno, error);
+    return check_private(dir, file.st_uid == 0 ? geteuid() : file.st_uid,
+                         file.st_mode & S_ISVTX ? 0 : file.st_mode, error);
+}
+
+int folder_check_private(const char *dir, const char *run_folder, struct error *error)
+{
+    FTS *walk = start_walk(run_folder);
+    if (!walk)
+        return cannot_examine(run_folder, errno, error);
+
+    int status = check_log_directory(dir, error);
+    for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
+        status = was_examined(entry) ? check_private(entry->fts_path, entry->fts_statp->st_uid,
+                                                     entry->fts_statp->st_mode, error)
+                                     : cannot_examine(entry->fts_path, entry->fts_errno, error);
+    fts_close(walk);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* Questions about a run's folder that the file system answers, whatever the log's format. */
+#ifndef PKFT_RESTORE_FOLDER_H
+#define PKFT_RESTORE_FOLDER_H
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* The folder need not exist. */
+int folder_make_absolute(const char *folder, char absolute[PATH_MAX], struct error *error);
+
+/* The disk space of all that can be seen in it. */
+uint64_t folder_disk_bytes(const char *folder);
+
+/* -ENOTSUP, naming the file, if another user owns or can write anything in the run's folder, or can
+ * replace the folder within the log directory. */
+int folder_check_private(const char *dir, const char *run_folder, struct error *error);
+
+#endif
