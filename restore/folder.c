@@ -56,6 +56,8 @@ static int check_private(const char *path, uid_t owner, mode_t mode, struct erro
 {
     if (owner != geteuid())
         return error_set(error, -ENOTSUP, "%s belongs to another user (uid %u)", path, owner);
+    if (S_ISLNK(mode))
+        return error_set(error, -ENOTSUP, "%s is a symbolic link, which may lead anywhere", path);
     if (mode & (S_IWGRP | S_IWOTH))
         return error_set(error, -ENOTSUP, "other users can write %s (chmod go-w stops that)", path);
     return 0;
@@ -74,11 +76,13 @@ static int check_log_directory(const char *dir, struct error *error)
 
 int folder_check_private(const char *dir, const char *run_folder, struct error *error)
 {
+    int status = check_log_directory(dir, error);
+    if (status < 0)
+        return status;
+
     FTS *walk = start_walk(run_folder);
     if (!walk)
         return cannot_examine(run_folder, errno, error);
-
-    int status = check_log_directory(dir, error);
     for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
         status = was_examined(entry) ? check_private(entry->fts_path, entry->fts_statp->st_uid,
                                                      entry->fts_statp->st_mode, error)

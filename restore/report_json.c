@@ -137,7 +137,7 @@ static json_t *branches(const struct member_view *view)
             {"number", number(branch->generation)},
             {"parent", number(branch->parent_epoch)},
             {"time_ns", number(branch->wall_ns)},
-            {"device", string(device_name(branch).text)},
+            {"device", string(branch->info.device_name)},
             {"compute_capability", number(branch->info.compute_capability)},
             {"bytes", number(branch->file_bytes)},
             {"tail_bytes", number(branch->tail_bytes)},
@@ -183,7 +183,7 @@ static json_t *member_in_full(const struct member_view *view)
 {
     const struct log_branch *branch = view->newest_branch;
     const struct field fields[] = {
-        {"device", branch ? string(device_name(branch).text) : json_null()},
+        {"device", branch ? string(branch->info.device_name) : json_null()},
         {"tape_bytes", number(view->newest_epoch ? view->newest_epoch->total_tape_bytes : 0)},
         {"protection_ended", string(view->protection_ended)},
         {"kernels", kernels(view)},

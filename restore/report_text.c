@@ -156,7 +156,7 @@ static void show_state(const struct member_view *view)
     if (view->newest_branch) {
         uint32_t capability = view->newest_branch->info.compute_capability;
         print_line(INDENT "Device:     %s, compute capability %u.%u",
-                   device_name(view->newest_branch).text, capability / 10, capability % 10);
+                   view->newest_branch->info.device_name, capability / 10, capability % 10);
     }
     if (view->newest_epoch) {
         const struct log_epoch *epoch = view->newest_epoch;

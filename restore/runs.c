@@ -46,6 +46,9 @@ int runs_read(struct runs *runs, const struct run_filter *filter, struct error *
     int status = folder_make_absolute(filter->dir, runs->dir, error);
     if (status == 0)
         status = catalog_read(runs->dir, &runs->catalog, error);
+    if (status == -ENOTDIR)
+        return error_set(error, -EINVAL, "%s is not a directory; give the one that holds the runs",
+                         runs->dir);
     for (size_t i = 0; status == 0 && i < runs->catalog.run_count; i++)
         if (passes(filter, &runs->catalog.runs[i]))
             status = ARRAY_PUSH(&runs->matches, &runs->catalog.runs[i]);

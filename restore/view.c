@@ -150,14 +150,6 @@ int view_problem(const struct run_view *run, struct error *error)
     return 0;
 }
 
-/* The stored name may fill its field, with no NUL. */
-struct device_name device_name(const struct log_branch *branch)
-{
-    struct device_name name = {""};
-    memcpy(name.text, branch->info.device_name, sizeof branch->info.device_name);
-    return name;
-}
-
 const char *extent_kind_name(uint32_t kind)
 {
     return kind == EXTENT_ALLOCATION ? "allocation" : "unknown";

@@ -56,11 +56,6 @@ void view_verify(struct view *view);
 /* The first problem of the run or its members, or 0. `error` may be NULL. */
 int view_problem(const struct run_view *run, struct error *error);
 
-struct device_name {
-    char text[sizeof((struct log_branch_info){0}).device_name + 1];
-};
-
-struct device_name device_name(const struct log_branch *branch);
 const char *extent_kind_name(uint32_t kind);
 
 #endif

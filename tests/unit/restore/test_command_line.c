@@ -51,6 +51,7 @@ Test(command_line, a_mistake_is_named_and_gives_64)
         cr_expect_str_empty(result.out);
     }
     EXPECT_END(RUN("pkft-run", "--name", "../up", "--", actor), 64, "name");
+    EXPECT_END(RUN("pkft-restore", actor), 64, "is not a directory");
     cr_expect_neq(access(log_dir, F_OK), 0);
 }
 

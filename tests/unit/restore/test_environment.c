@@ -91,6 +91,13 @@ Test(environment, a_log_that_others_can_write_supplies_neither_command_nor_setti
     cr_expect_str_eq(RUN("pkft-restore").out, "<ran>\n");
 }
 
+Test(environment, nor_does_a_log_behind_a_link)
+{
+    make_run_that_needs_trust();
+    cr_assert(rename("pkft-log/job.1", "moved") == 0 && symlink("../moved", "pkft-log/job.1") == 0);
+    expect_distrust("symbolic link");
+}
+
 Test(environment, nor_does_a_log_that_another_user_owns)
 {
     make_run_that_needs_trust();
