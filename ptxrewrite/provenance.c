@@ -25,35 +25,38 @@ static bool is_word(struct bytes word, const char *text)
     return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
 }
 
-/* They choose the target, limit registers, or change only messages and debug information. */
+#define ANY_VALUE NULL
+#define NO_VALUE ""
+
+/* They choose the target, repeat a default, limit registers, or change only messages and debug
+ * information. */
 static const struct harmless_option {
-    const char *name, *long_name;
-    bool has_value;
-    const char *only_value;
+    const char *name, *other_name, *value;
 } harmless_options[] = {
-    {"-arch", "--gpu-name", true, NULL},
-    {"-m", "--machine", true, "64"},
-    {"-m64", "-O3", false, NULL},
-    {"-O", "--opt-level", true, "3"},
-    {"-fmad", "--fmad", true, "true"},
-    {"-maxrregcount", "--maxrregcount", true, NULL},
-    {"-lineinfo", "--generate-line-info", false, NULL},
-    {"-suppress-debug-info", "--suppress-debug-info", false, NULL},
-    {"-v", "--verbose", false, NULL},
-    {"-w", "--disable-warnings", false, NULL},
-    {"-Werror", "--warning-as-error", false, NULL},
-    {"-warn-spills", "--warn-on-spills", false, NULL},
-    {"-warn-lmem-usage", "--warn-on-local-memory-usage", false, NULL},
-    {"-warn-double-usage", "--warn-on-double-precision-use", false, NULL},
+    {"-arch", "--gpu-name", ANY_VALUE},
+    {"-m", "--machine", "64"},
+    {"-m64", NULL, NO_VALUE},
+    {"-O", "--opt-level", "3"},
+    {"-O3", NULL, NO_VALUE},
+    {"-fmad", "--fmad", "true"},
+    {"-maxrregcount", "--maxrregcount", ANY_VALUE},
+    {"-lineinfo", "--generate-line-info", NO_VALUE},
+    {"-suppress-debug-info", "--suppress-debug-info", NO_VALUE},
+    {"-v", "--verbose", NO_VALUE},
+    {"-w", "--disable-warnings", NO_VALUE},
+    {"-Werror", "--warning-as-error", NO_VALUE},
+    {"-warn-spills", "--warn-on-spills", NO_VALUE},
+    {"-warn-lmem-usage", "--warn-on-local-memory-usage", NO_VALUE},
+    {"-warn-double-usage", "--warn-on-double-precision-use", NO_VALUE},
 };
 
 static bool is_harmless_option(struct bytes name, struct bytes value)
 {
     for (size_t i = 0; i < COUNT_OF(harmless_options); i++) {
         const struct harmless_option *option = &harmless_options[i];
-        if (is_word(name, option->name) || is_word(name, option->long_name))
-            return option->has_value == (value.length > 0) &&
-                   (!option->only_value || is_word(value, option->only_value));
+        if (is_word(name, option->name) ||
+            (option->other_name && is_word(name, option->other_name)))
+            return option->value == ANY_VALUE || is_word(value, option->value);
     }
     return false;
 }

@@ -1,8 +1,14 @@
 /* Kernels as nvcc writes them, one for each verdict and each common shape of code. They are
  * rewritten and assembled, and never run. */
+#ifdef __NVCC__
 #include <assert.h>
-#include <cuda_fp16.h>
 #include <stdio.h>
+#else /* clang-tidy cannot read the toolkit's headers */
+typedef unsigned long long cudaSurfaceObject_t;
+__device__ void assert(bool), *malloc(unsigned long), surf1Dwrite(int, cudaSurfaceObject_t, int);
+__device__ int printf(const char *, ...);
+__device__ float sinf(float);
+#endif
 
 __device__ int counter;
 __constant__ float scales[4];
@@ -30,20 +36,20 @@ static __device__ __noinline__ void put_twice(float *place, float value)
 
 extern "C" {
 
-__global__ void __launch_bounds__(256) tiles(float4 *out, const __half *in, int rows)
+__global__ void __launch_bounds__(256) tiles(float4 *out, const short *in, int rows)
 {
     __shared__ float tile[256];
-    tile[threadIdx.x] = __half2float(in[threadIdx.x]);
+    tile[threadIdx.x] = in[threadIdx.x];
     __syncthreads();
     for (int row = 0; row < rows; row++) {
         float value = __shfl_xor_sync(~0U, tile[row % 256], 1);
-        out[row * 300 + threadIdx.x] = make_float4(value, value * 2, value * value + 1, 0);
+        out[row * 300 + threadIdx.x] = {value, value * 2, value * value + 1, 0};
     }
 }
 
 __global__ void atomics(unsigned long long *words, char flag, settings chosen)
 {
-    atomicAdd(&words[chosen.tag], atomicCAS(words, 0, flag));
+    atomicAdd(&words[chosen.tag], atomicCAS(words, 0ULL, flag));
 }
 
 __global__ void calls(float *out)

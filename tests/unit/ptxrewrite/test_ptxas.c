@@ -28,7 +28,7 @@ static struct buffer loaded_sections(const char *path)
             buffer_append(&sections, file.bytes + header.sh_offset, header.sh_size);
     }
     elf_end(elf);
-    cr_assert_not_null(memmem(sections.bytes, sections.length, ".text.", 6));
+    cr_assert(sections.bytes && memmem(sections.bytes, sections.length, ".text.", 6));
     return sections;
 }
 
