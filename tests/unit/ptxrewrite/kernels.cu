@@ -6,7 +6,7 @@
 #else /* clang-tidy cannot read the toolkit's headers */
 typedef unsigned long long cudaSurfaceObject_t;
 __device__ void assert(bool), *malloc(unsigned long), surf1Dwrite(int, cudaSurfaceObject_t, int);
-__device__ int printf(const char *, ...);
+__device__ int printf(const char *, int);
 __device__ float sinf(float);
 #endif
 
@@ -19,17 +19,17 @@ struct __align__(16) settings
     double weights[3];
 };
 
-static __device__ __noinline__ void put(float *place, float value)
+static __device__ __attribute__((noinline)) void put(float *place, float value)
 {
     *place = sinf(value);
 }
 
-static __device__ __noinline__ void count(void)
+static __device__ __attribute__((noinline)) void count(void)
 {
     counter++;
 }
 
-static __device__ __noinline__ void put_twice(float *place, float value)
+static __device__ __attribute__((noinline)) void put_twice(float *place, float value)
 {
     place[0] = place[1] = value;
 }
