@@ -114,34 +114,41 @@ static bool accept_as_run(struct catalog_run *run)
     return has_segments(run);
 }
 
+static int read_run(struct catalog_run *run, const char *name, const char *folder,
+                    struct error *error)
+{
+    run->name = strdup(name);
+    run->folder = strdup(folder);
+    if (run->folder) {
+        read_members(run);
+        read_record(run);
+    }
+    bool whole = run->name && run->command && run->settings && run->working_directory &&
+                 run->problem_code != -ENOMEM;
+    return whole ? 0 : path_error(error, -ENOMEM, "read", folder);
+}
+
 static int add_run(void *context, const char *folder_name, struct error *error)
 {
     struct run_listing *listing = context;
-    struct catalog_run run = {0};
     char name[RUN_NAME_BYTES], folder[PATH_MAX];
-    if (!run_folder_parse(folder_name, name, &run.ordinal))
+    uint64_t ordinal;
+    if (!run_folder_parse(folder_name, name, &ordinal))
         return 0;
     int status = path_format(folder, error, "%s/%s", listing->dir, folder_name);
     if (status < 0 || !is_folder(folder))
         return status;
-
-    run.name = strdup(name);
-    run.folder = strdup(folder);
-    if (run.folder) {
-        read_members(&run);
-        read_record(&run);
-    }
-    bool whole = run.name && run.command && run.settings && run.working_directory &&
-                 run.problem_code != -ENOMEM;
-    if (whole && !accept_as_run(&run)) {
-        release_run(&run);
-        return 0;
-    }
-    if (!whole || ARRAY_PUSH(&listing->runs, run) < 0) {
-        release_run(&run);
+    if (ARRAY_RESERVE(&listing->runs, listing->runs.count + 1) < 0)
         return path_error(error, -ENOMEM, "read", folder);
-    }
-    return 0;
+
+    struct catalog_run *run = &listing->runs.items[listing->runs.count];
+    *run = (struct catalog_run){.ordinal = ordinal};
+    status = read_run(run, name, folder, error);
+    if (status == 0 && accept_as_run(run))
+        listing->runs.count++;
+    else
+        release_run(run);
+    return status;
 }
 
 static int compare_runs(const void *left, const void *right)

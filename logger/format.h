@@ -58,8 +58,9 @@ struct record_header {
 
 struct branch_record {
     uint64_t parent_epoch;
-    uint64_t parent_seal; /* the header checksum of the parent's commit */
-    uint64_t first_epoch; /* from here on, the epochs of earlier generations are void */
+    uint64_t parent_seal;  /* the header checksum of the parent's commit */
+    uint64_t first_epoch;  /* from here on, the epochs of earlier generations are void */
+    uint64_t former_bytes; /* the size of the previous generation's segments at the time */
     uint64_t wall_ns;
     struct log_branch_info info;
 };

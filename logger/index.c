@@ -84,18 +84,31 @@ static void void_fenced_epochs(struct log *log, struct log_branch *former, uint6
     }
 }
 
+/* What the previous generation held when this one began must still be there, its tail too. */
+static int follow_former_branch(struct scan *scan, const struct branch_record *body)
+{
+    struct log_branch *former = scan->branch - 1;
+    const struct segment *last = scan->record.segment - 1;
+    if (former->file_bytes < body->former_bytes)
+        return segment_damaged(last, last->bytes, scan->cursor.error,
+                               "the branch once went on for %" PRIu64 " bytes more",
+                               body->former_bytes - former->file_bytes);
+    void_fenced_epochs(scan->log, former, body->first_epoch);
+    if (former->torn && body->first_epoch > scan->log->epochs.count + 1)
+        return error_set(scan->cursor.error, -EBADMSG, "%s", former->torn);
+    return 0;
+}
+
 static int take_branch(struct scan *scan)
 {
     struct log *log = scan->log;
     struct branch_record body;
     copy_body(scan, &body, sizeof body);
-    if (scan->branch != log->branches.items)
-        void_fenced_epochs(log, scan->branch - 1, body.first_epoch);
+    int status = scan->branch == log->branches.items ? 0 : follow_former_branch(scan, &body);
+    if (status < 0)
+        return status;
     if (body.first_epoch != log->epochs.count + 1)
-        return segment_damaged(scan->record.segment, scan->record.offset, scan->cursor.error,
-                               "this branch begins at epoch %" PRIu64
-                               ", but the segments before it end at epoch %zu",
-                               body.first_epoch, log->epochs.count);
+        return record_is_wrong(scan, "this branch does not begin where the epochs before it end");
     const struct log_epoch *parent = log_find_epoch(log, body.parent_epoch);
     if (body.parent_epoch &&
         (!parent || records_of(log, parent)->commit.header.checksum != body.parent_seal))

@@ -132,6 +132,9 @@ static int read_start(pid_t pid, char ***command, char ***environment, struct er
 {
     *command = process_read_strings(pid, "cmdline");
     *environment = *command ? process_read_strings(pid, "environ") : NULL;
+    /* A process that is not dumpable hides its environment, and can be protected all the same. */
+    if (*command && !*environment && errno == EACCES)
+        *environment = strings_split("", 0, "");
     if (*environment && **command)
         return 0;
     int code = *environment ? -ESRCH : -errno;

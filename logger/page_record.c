@@ -1,6 +1,7 @@
 /* Reads and checks a record of pages. */
 #include "logger/page_record.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -45,22 +46,23 @@ static uint64_t slot_offset(const struct page_record *pages, size_t slot)
     return record_payload_offset(&pages->record->header, pages->record->offset) + slot * PAGE_BYTES;
 }
 
-static int read_slots(struct page_record *pages, struct cursor *cursor, size_t first, size_t end)
+static int read_slots(const struct page_record *pages, struct cursor *cursor, size_t first,
+                      size_t end)
 {
     if (first == end)
         return 0;
     return cursor_read(cursor, pages->record->segment, slot_offset(pages, first),
-                       pages->payload[first], (end - first) * PAGE_BYTES);
+                       cursor->body.items + first * PAGE_BYTES, (end - first) * PAGE_BYTES);
 }
 
-static int check_data(const struct page_record *pages, struct error *error)
+static int check_data(const struct page_record *pages, const struct cursor *cursor)
 {
     for (size_t i = 0; i < pages->count; i++) {
         const struct page_entry *entry = &pages->entries[i];
         if (!pages->bytes[i] || checksum(pages->bytes[i], PAGE_BYTES, 0) == entry->checksum)
             continue;
-        size_t slot = (size_t)(pages->bytes[i] - (const char *)pages->payload) / PAGE_BYTES;
-        return segment_damaged(pages->record->segment, slot_offset(pages, slot), error,
+        size_t slot = (size_t)(pages->bytes[i] - cursor->body.items) / PAGE_BYTES;
+        return segment_damaged(pages->record->segment, slot_offset(pages, slot), cursor->error,
                                "page %" PRIu32 " of extent %" PRIu64 " fails its checksum",
                                entry->page, entry->extent);
     }
@@ -69,13 +71,16 @@ static int check_data(const struct page_record *pages, struct error *error)
 
 int page_record_read_data(struct page_record *pages, struct cursor *cursor, const uint64_t *wanted)
 {
+    if (ARRAY_RESERVE(&cursor->body, pages->record->header.payload_bytes) < 0)
+        return path_error(cursor->error, -ENOMEM, "read", pages->record->segment->path);
+
     /* Each run of wanted slots is one read. */
     size_t first = 0, slot = 0;
     for (size_t i = 0; i < pages->count; i++) {
         if (pages->entries[i].encoding != ENCODING_RAW)
             continue;
         if (!wanted || bitmap_has(wanted, i)) {
-            pages->bytes[i] = pages->payload[slot++];
+            pages->bytes[i] = cursor->body.items + slot++ * PAGE_BYTES;
             continue;
         }
         int status = read_slots(pages, cursor, first, slot);
@@ -84,7 +89,7 @@ int page_record_read_data(struct page_record *pages, struct cursor *cursor, cons
         first = ++slot;
     }
     int status = read_slots(pages, cursor, first, slot);
-    return status < 0 ? status : check_data(pages, cursor->error);
+    return status < 0 ? status : check_data(pages, cursor);
 }
 
 int page_record_check_range(const struct page_record *pages, const struct page_entry *entry,

@@ -9,13 +9,13 @@ struct page_record {
     size_t count;
     struct page_entry entries[MAX_PAGE_ENTRIES];
     const char *bytes[MAX_PAGE_ENTRIES]; /* NULL, except for the data pages that have been read */
-    char payload[MAX_PAGE_ENTRIES][PAGE_BYTES];
 };
 
 int page_record_read_entries(struct page_record *pages, struct cursor *cursor,
                              const struct record *record);
 
-/* Reads and checks the data pages whose entries are in the bitmap; NULL wants them all. */
+/* Reads and checks the data pages whose entries are in the bitmap; NULL wants them all. They lie in
+ * the cursor, until its next use. */
 int page_record_read_data(struct page_record *pages, struct cursor *cursor, const uint64_t *wanted);
 
 /* -EBADMSG if the entry reaches beyond the extent. */

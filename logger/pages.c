@@ -133,13 +133,13 @@ static int report_missing_page(const struct selection *selection)
 
 static int select_from_line(struct selection *selection)
 {
-    for (const struct log_epoch *epoch = selection->epoch; epoch && selection->missing_count;
-         epoch = log_find_epoch(selection->log, epoch->parent)) {
-        int status = select_from_epoch(selection, epoch);
-        if (status < 0)
-            return status;
-    }
-    return selection->missing_count ? report_missing_page(selection) : 0;
+    const struct log_epoch *epoch = selection->epoch;
+    int status;
+    do {
+        status = select_from_epoch(selection, epoch);
+        epoch = log_find_epoch(selection->log, epoch->parent);
+    } while (status == 0 && epoch && selection->missing_count);
+    return status == 0 && selection->missing_count ? report_missing_page(selection) : status;
 }
 
 static int visit_record(struct selection *selection, const struct wanted_record *wanted,

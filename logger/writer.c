@@ -48,6 +48,7 @@ static int follow_log(struct writer *writer, const struct log *log, uint64_t par
     writer->generation = log->branches.count + 1;
     writer->branch.first_epoch = log->epochs.count + 1;
     if (log->segments.count) {
+        writer->branch.former_bytes = log->branches.items[log->branches.count - 1].file_bytes;
         writer->former_segment = strdup(log->segments.items[log->segments.count - 1].path);
         if (!writer->former_segment)
             return out_of_memory(log->folder, error);
