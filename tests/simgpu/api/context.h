@@ -1,0 +1,42 @@
+/* Contexts, and the streams that handles name. */
+#ifndef PKFT_SIMGPU_CONTEXT_H
+#define PKFT_SIMGPU_CONTEXT_H
+
+#include "tests/simgpu/api/api.h"
+
+#include "common/map.h"
+#include "tests/simgpu/streams/stream.h"
+
+enum {
+    GREATEST_PRIORITY = -5
+};
+
+/* Never freed, since a destroyed context may still be current in some thread. */
+struct context {
+    struct stream_set streams; /* first, for context_of() */
+    CUcontext handle;
+    CUdevice device;
+    uint64_t id;
+    unsigned flags;
+    bool is_active;
+    unsigned retain_count; /* of a primary context */
+    struct map thread_streams;
+    size_t limits[CU_LIMIT_MALLOC_HEAP_SIZE + 1];
+    CUfunc_cache preferred_cache, cache_in_use;
+};
+
+/* An active context; NULL means the calling thread's. */
+CUresult context_find(CUcontext handle, struct context **context);
+
+static inline struct context *context_of(const struct stream *stream)
+{
+    return (struct context *)stream->set;
+}
+
+/* Also takes the null, legacy and per-thread streams. Waits for the lock of the stream's context.
+ */
+CUresult stream_find(CUstream handle, struct stream **stream);
+/* The same, and then waits for room in the queues. */
+CUresult stream_find_for_work(CUstream handle, struct stream **stream);
+
+#endif

@@ -1,0 +1,26 @@
+/* A kernel launch that has been checked and has its own copy of the arguments. Streams and graphs
+ * both make their work from one. */
+#ifndef PKFT_SIMGPU_LAUNCH_H
+#define PKFT_SIMGPU_LAUNCH_H
+
+#include "tests/simgpu/api/module.h"
+
+enum {
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_HEIGHT = 65535
+};
+
+struct launch {
+    CUDA_KERNEL_NODE_PARAMS shape; /* without its pointers to arguments */
+    uint64_t function_id;
+    void *arguments; /* the caller frees them */
+    size_t argument_bytes;
+};
+
+CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct launch *launch);
+/* Fails if the module has been unloaded since. */
+CUresult launch_function(const struct launch *launch, struct function **function);
+struct work *launch_make_work(const struct launch *launch, const struct function *function,
+                              int priority);
+
+#endif

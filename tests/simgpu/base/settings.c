@@ -1,0 +1,93 @@
+/* Reads the settings from the environment. */
+#include "tests/simgpu/base/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/units.h"
+#include "common/util.h"
+#include "tests/simgpu/base/random.h"
+
+struct settings settings;
+
+static int parse_capability(const char *text, uint64_t *capability)
+{
+    char *rest;
+    unsigned long major = strtoul(text, &rest, 10);
+    if (major > 99 || rest[0] != '.' || !isdigit((unsigned char)rest[1]) || rest[2])
+        return -EINVAL;
+    *capability = major * 10 + (uint64_t)(rest[1] - '0');
+    return 0;
+}
+
+static const struct number {
+    const char *variable;
+    int (*parse)(const char *text, uint64_t *value);
+    uint64_t *value, least, most;
+    const char *forms;
+} numbers[] = {
+    {"SIMGPU_DEVICES", parse_count, &settings.devices, 0, MAX_DEVICES, "a count from 0 to 8"},
+    {"SIMGPU_MEMORY", parse_size, &settings.memory_bytes, 4 * MIB, 1024 * GIB,
+     "a size from 4MiB to 1024GiB"},
+    {"SIMGPU_SEED", parse_count, &settings.seed, 0, UINT64_MAX, "a whole number"},
+    {"SIMGPU_CAPABILITY", parse_capability, &settings.capability, 75, 129,
+     "a compute capability from 7.5 to 12.9"},
+    {"SIMGPU_PATIENCE", parse_duration, &settings.patience_ns, MILLISECOND, UINT64_MAX,
+     "a duration of 1ms or more, such as 10s"},
+    {"SIMGPU_WATCHDOG", parse_duration, &settings.watchdog_ns, 0, UINT64_MAX,
+     "a duration, such as 2s"},
+};
+
+static int read_number(const struct number *number, struct error *error)
+{
+    const char *text = getenv(number->variable);
+    if (text && (number->parse(text, number->value) < 0 || *number->value < number->least ||
+                 *number->value > number->most))
+        return error_set(error, -EINVAL, "%s is '%s'; give %s", number->variable, text,
+                         number->forms);
+    return 0;
+}
+
+static char *read_text(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text && *text ? strdup(text) : NULL;
+}
+
+static bool has_value(const char *variable, const char *value)
+{
+    const char *text = getenv(variable);
+    return text && strcmp(text, value) == 0;
+}
+
+static uint64_t read_queue_count(void)
+{
+    const char *text = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    uint64_t count;
+    return text && parse_count(text, &count) == 0 && count > 0 ? min_u64(count, MAX_QUEUES) : 8;
+}
+
+int settings_read(struct error *error)
+{
+    settings = (struct settings){
+        .devices = 1,
+        .memory_bytes = 8 * GIB,
+        .seed = (uint32_t)entropy(),
+        .capability = 80,
+        .patience_ns = 10 * SECOND,
+        .trace_path = read_text("SIMGPU_TRACE"),
+        .snapshot_kernel = read_text("SIMGPU_SNAPSHOT_AT"),
+        .queues = read_queue_count(),
+        .launch_blocking = has_value("CUDA_LAUNCH_BLOCKING", "1"),
+        .eager_loading = has_value("CUDA_MODULE_LOADING", "EAGER"),
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (read_number(&numbers[i], error) < 0)
+            return -EINVAL;
+    if (settings.snapshot_kernel && !settings.trace_path)
+        return error_set(error, -EINVAL, "snapshots go to the trace; give --trace FILE too");
+    return 0;
+}

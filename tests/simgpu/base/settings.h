@@ -1,0 +1,32 @@
+/* How the software GPU is set up: SIMGPU_* variables, which pkft-sim sets, and those of CUDA's own
+ * variables that change what waits for what. */
+#ifndef PKFT_SIMGPU_SETTINGS_H
+#define PKFT_SIMGPU_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+enum {
+    MAX_DEVICES = 8,
+    MAX_QUEUES = 32
+};
+
+struct settings {
+    uint64_t devices, memory_bytes, seed;
+    uint64_t capability;  /* 8.0 is 80 */
+    uint64_t patience_ns; /* a wait this long without progress is a deadlock */
+    uint64_t watchdog_ns; /* 0 for none */
+    char *trace_path, *snapshot_kernel;
+    uint64_t queues;
+    bool launch_blocking, eager_loading;
+};
+
+/* Constant once settings_read() has returned. */
+extern struct settings settings;
+
+/* 0, or -EINVAL with the variable and its accepted forms. */
+int settings_read(struct error *error);
+
+#endif
