@@ -62,7 +62,11 @@ static const char *const variables[] = {
 static int read_options(int argc, char **argv, bool *is_quiet, struct error *error)
 {
     opterr = 0;
-    for (int letter, index; (letter = getopt_long(argc, argv, "+:", options, &index)) != -1;) {
+    for (int index; optind < argc;) {
+        const char *word = argv[optind];
+        int letter = getopt_long(argc, argv, "+:", options, &index);
+        if (letter == -1)
+            break;
         switch (letter) {
         case 's':
             setenv(variables[index], optarg, 1);
@@ -75,11 +79,9 @@ static int read_options(int argc, char **argv, bool *is_quiet, struct error *err
             fputs(letter == 'h' ? usage : "pkft-sim " PACKAGE_VERSION "\n", stdout);
             return 1;
         case ':':
-            return error_set(error, -EINVAL, "%s needs a value; try --help", argv[optind - 1]);
+            return error_set(error, -EINVAL, "%s needs a value; try --help", word);
         default:
-            if (optopt && optopt != 'q')
-                return error_set(error, -EINVAL, "unknown option -%c; try --help", optopt);
-            return error_set(error, -EINVAL, "unknown option %s; try --help", argv[optind - 1]);
+            return error_set(error, -EINVAL, "unknown option %s; try --help", word);
         }
     }
     return optind < argc ? 0 : error_set(error, -EINVAL, "no command given; try --help");

@@ -167,11 +167,13 @@ CUresult api_occupancy_plain(int *blocks, CUfunction handle, int threads, size_t
 }
 
 CUresult api_best_block_size(int *grid_blocks, int *block_threads, CUfunction handle,
-                             CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int limit)
+                             CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int limit,
+                             unsigned flags)
 {
     struct function *function;
     TRY(function_find(handle, &function));
-    TRY(valid_if(grid_blocks && block_threads && limit >= 0));
+    TRY(valid_if(grid_blocks && block_threads && limit >= 0 &&
+                 flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE));
     *grid_blocks = *block_threads = 0;
     int threads = limit > 0 && limit < BLOCK_THREADS ? limit : BLOCK_THREADS;
     for (; threads > 0; threads = (threads - 1) / INTERP_WARP_LANES * INTERP_WARP_LANES) {
@@ -183,4 +185,12 @@ CUresult api_best_block_size(int *grid_blocks, int *block_threads, CUfunction ha
         }
     }
     return CUDA_SUCCESS;
+}
+
+CUresult api_best_block_size_plain(int *grid_blocks, int *block_threads, CUfunction handle,
+                                   CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes,
+                                   int limit)
+{
+    return api_best_block_size(grid_blocks, block_threads, handle, shared_bytes_for, shared_bytes,
+                               limit, CU_OCCUPANCY_DEFAULT);
 }

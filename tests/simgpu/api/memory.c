@@ -143,8 +143,6 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const struct regi
         return region->kind == REGION_MANAGED;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         return (uint64_t)region->device;
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        return region->kind == REGION_ALLOCATED;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         return range_of(region, pointer)->start;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:

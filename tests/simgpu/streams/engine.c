@@ -28,7 +28,8 @@ static LIST_HEAD(, channel) channels = LIST_HEAD_INITIALIZER(channels);
 static struct work_list executing = TAILQ_HEAD_INITIALIZER(executing);
 static struct work_list callbacks = TAILQ_HEAD_INITIALIZER(callbacks);
 static CUresult fault;
-static uint64_t progress_count;
+static uint64_t progress_count, slice_count;
+static bool is_in_slice;
 static bool has_news; /* a queue's head may have become ready */
 static atomic_bool is_stopped;
 static struct dice dice;
@@ -178,9 +179,12 @@ static void *run_device(void *unused)
             pthread_cond_wait(&work_arrived, &lock);
             continue;
         }
+        is_in_slice = true;
         pthread_mutex_unlock(&lock);
         struct slice slice = execute_slice();
         pthread_mutex_lock(&lock);
+        is_in_slice = false;
+        slice_count++;
 
         fault = (CUresult)slice.fault;
         finish_executed_work();
@@ -300,6 +304,15 @@ static _Noreturn void report_deadlock(void)
     give_up();
 }
 
+/* A device thread that gets no CPU, or is in one long slice such as a snapshot, is not stuck. */
+static bool waits_in_vain(uint64_t duration_ns)
+{
+    uint64_t slices_before = slice_count;
+    if (wait_until(&state_changed, clock_now_ns() + duration_ns))
+        return false;
+    return slice_count != slices_before || !(is_in_slice || has_news);
+}
+
 /* Patience is counted in steps, so that time spent stopped by a signal uses up only one. */
 CUresult engine_wait(bool (*is_over)(const void *subject), const void *subject)
 {
@@ -310,7 +323,7 @@ CUresult engine_wait(bool (*is_over)(const void *subject), const void *subject)
             return CUDA_ERROR_DEINITIALIZED;
         if (steps == PATIENCE_STEPS)
             report_deadlock();
-        steps += !wait_until(&state_changed, clock_now_ns() + step_ns);
+        steps += waits_in_vain(step_ns);
         if (seen_count != progress_count)
             steps = 0;
         seen_count = progress_count;

@@ -110,7 +110,6 @@ struct hold hold_prepare(void)
 
 void hold_start(const struct hold *hold, CUstream stream)
 {
-    *hold->release = *hold->started = 0;
     OK(launch(hold->function, 1, 32, stream, (CUdeviceptr)hold->release, (CUdeviceptr)hold->started,
               0));
     await_word(hold->started, 1);

@@ -38,7 +38,7 @@ void await_word(const volatile unsigned *word, unsigned value);
 /* Time enough for work that could run to do so. */
 void let_time_pass(void);
 
-/* A kernel that runs until the host lets it go. */
+/* A kernel that runs, once, until the host lets it go. */
 struct hold {
     volatile unsigned *release, *started;
     CUfunction function;

@@ -1,6 +1,8 @@
 /* Graphs: building, inspecting, launching and changing them. */
 #include "tests/simgpu/tests/fixture.h"
 
+#include <cudaTypedefs.h>
+
 static CUgraph graph;
 static CUgraphExec executable;
 
@@ -128,6 +130,30 @@ Test(graphs, nodes_and_edges_can_be_listed)
     cr_assert(count == 1 && from == first && to == second);
     OK(cuGraphNodeGetType(second, &type));
     cr_assert_eq(type, CU_GRAPH_NODE_TYPE_EMPTY);
+}
+
+/* The first versions of these calls, as tinygrad makes them. */
+Test(graphs, arguments_given_in_extra_come_back_in_extra)
+{
+    PFN_cuGraphAddKernelNode_v10000 add;
+    PFN_cuGraphKernelNodeGetParams_v10000 get;
+    OK(cuGetProcAddress("cuGraphAddKernelNode", (void **)&add, 11000, 0, NULL));
+    OK(cuGetProcAddress("cuGraphKernelNodeGetParams", (void **)&get, 11000, 0, NULL));
+    CUdeviceptr word = zeroed_device_words(1), arguments[] = {word, 0, 6};
+    size_t bytes = 20;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                     CU_LAUNCH_PARAM_END};
+    CUDA_KERNEL_NODE_PARAMS_v1 call = {kernel("fill"), 1, 1, 1, 1, 1, 1, .extra = extra};
+    CUgraphNode node;
+    OK(add(&node, graph, NULL, 0, &call));
+    arguments[2] = 7;
+
+    OK(get(node, &call));
+    cr_assert(!call.kernelParams && ((unsigned *)call.extra[1])[4] == 6 &&
+              *(size_t *)call.extra[3] == 20);
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, NULL));
+    cr_assert_eq(device_word(word, 0), 6);
 }
 
 Test(graphs, repeated_edges_and_cycles_are_refused)

@@ -105,6 +105,9 @@ Test(kernels, shapes_and_shared_memory_have_limits, .init = gpu_open)
     cr_assert_eq(blocks, 2);
     OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, fill, 256, 0));
     cr_assert_eq(blocks, 8);
+    int threads;
+    OK(cuOccupancyMaxPotentialBlockSize(&blocks, &threads, fill, NULL, 0, 600));
+    cr_assert(threads == 512 && blocks == 16);
     OK(cuCtxSynchronize());
 }
 

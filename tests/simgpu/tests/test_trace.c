@@ -180,6 +180,7 @@ Test(command, mistakes_are_named)
 {
     EXPECT_RUN(64, "no command", "--quiet");
     EXPECT_RUN(64, "unknown option --fast", "--fast", "true");
+    EXPECT_RUN(64, "unknown option -xy", "-xy", "true");
     EXPECT_RUN(64, "--seed needs a value", "--seed");
     EXPECT_RUN(64, "'lots'; give a size", "--memory", "lots", "true");
     EXPECT_RUN(64, "'9'; give a count from 0 to 8", "--devices", "9", "true");
