@@ -98,6 +98,20 @@ static void decode_carrying(struct decoder *decoder)
     EMIT(decoder, "mov", type, output_at(decoder, 0, type), result);
 }
 
+/* For the instructions on packed bytes, whose first two inputs each have a type of their own. */
+static void emit_packed(struct decoder *decoder, struct op *op)
+{
+    op->type[0] = op->type[3] = PTX_TYPE_U32;
+    op->type[1] = take_type(decoder, TYPE(U32) | TYPE(S32));
+    op->type[2] = take_type(decoder, TYPE(U32) | TYPE(S32));
+    if (!expect_operands(decoder, 4))
+        return;
+    for (unsigned i = 1; i < 4; i++)
+        op->operand[i] = input_at(decoder, i, op->type[i]);
+    op->operand[0] = output_at(decoder, 0, PTX_TYPE_U32);
+    emit(decoder, op);
+}
+
 static void decode_dot_product(struct decoder *decoder)
 {
     struct op op = op_new(decoder, lanes_compute, 1);
@@ -105,15 +119,17 @@ static void decode_dot_product(struct decoder *decoder)
     op.count = strcmp(decoder->instruction->opcode, "dp4a") == 0 ? 4 : 2;
     if (op.count == 2 && !take_modifier(decoder, "lo") && take_modifier(decoder, "hi"))
         op.mode = 2;
-    op.type[0] = op.type[3] = PTX_TYPE_U32;
-    op.type[1] = take_type(decoder, TYPE(U32) | TYPE(S32));
-    op.type[2] = take_type(decoder, TYPE(U32) | TYPE(S32));
-    if (!expect_operands(decoder, 4))
-        return;
-    for (unsigned i = 1; i < 4; i++)
-        op.operand[i] = input_at(decoder, i, op.type[i]);
-    op.operand[0] = output_at(decoder, 0, PTX_TYPE_U32);
-    emit(decoder, &op);
+    emit_packed(decoder, &op);
+}
+
+/* The one video instruction that nvcc still emits. */
+static void decode_byte_distances(struct decoder *decoder)
+{
+    struct op op = op_new(decoder, lanes_compute, 1);
+    op.compute = integer_byte_distances;
+    op.mode = take_modifier(decoder, "add");
+    take_type(decoder, TYPE(U32) | TYPE(S32));
+    emit_packed(decoder, &op);
 }
 
 /* Comparisons */
@@ -397,5 +413,6 @@ const struct instruction_decoder arithmetic_decoders[] = {
     {"slct", decode_select_by_sign},
     {"dp4a", decode_dot_product},
     {"dp2a", decode_dot_product},
+    {"vabsdiff4", decode_byte_distances},
     {NULL, NULL},
 };

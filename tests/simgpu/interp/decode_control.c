@@ -107,7 +107,7 @@ static void load_results(struct decoder *decoder, const struct ptx_operand *list
 
 static handler *built_in(const struct ptx_function *function)
 {
-    if (function->has_body)
+    if (!function || function->has_body)
         return NULL;
     if (strcmp(function->name, "vprintf") == 0 && function->parameter_count == 2)
         return print_formatted;
@@ -150,8 +150,7 @@ static void decode_call(struct decoder *decoder)
     struct op op = op_new(decoder, NULL, 0);
     op.site = site;
     op.function = decoder->function;
-    if (call.callee->binding == PTX_BINDING_FUNCTION)
-        op.run = built_in(call.callee->function);
+    op.run = built_in(call.callee->binding == PTX_BINDING_FUNCTION ? declared : NULL);
     if (!op.run) {
         op.kind = OP_CALL;
         op.operand[0] = operand_input(decoder, call.callee, PTX_TYPE_U64);

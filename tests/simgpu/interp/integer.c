@@ -302,20 +302,38 @@ PERMUTE_MODE(clamp_left_edge, 0x3210, 0x3211, 0x3222, 0x3333)
 PERMUTE_MODE(clamp_right_edge, 0x0000, 0x1110, 0x2210, 0x3210)
 PERMUTE_MODE(replicate_half, 0x1010, 0x3232, 0x1010, 0x3232)
 
+static enum ptx_type byte_type(enum ptx_type whole)
+{
+    return type_is_signed(whole) ? PTX_TYPE_S8 : PTX_TYPE_U8;
+}
+
 /* dp4a and dp2a: the op's count says into how many parts `a` splits, and its mode at which byte of
  * `b` they start. */
 uint64_t integer_dot_product(const struct inputs *in)
 {
     const struct op *op = in->op;
-    enum ptx_type unsigned_part = op->count == 4 ? PTX_TYPE_U8 : PTX_TYPE_U16;
-    enum ptx_type signed_part = op->count == 4 ? PTX_TYPE_S8 : PTX_TYPE_S16;
-    enum ptx_type a_part = type_is_signed(op->type[1]) ? signed_part : unsigned_part;
-    enum ptx_type b_part = type_is_signed(op->type[2]) ? PTX_TYPE_S8 : PTX_TYPE_U8;
+    enum ptx_type a_half = type_is_signed(op->type[1]) ? PTX_TYPE_S16 : PTX_TYPE_U16;
+    enum ptx_type a_part = op->count == 4 ? byte_type(op->type[1]) : a_half;
+    enum ptx_type b_part = byte_type(op->type[2]);
     uint64_t sum = in->c;
     for (unsigned i = 0; i < op->count; i++)
         sum += type_extend(a_part, in->a >> type_bits(a_part) * i) *
                type_extend(b_part, in->b >> 8 * (op->mode + i));
     return sum;
+}
+
+/* vabsdiff4: the distances between four pairs of bytes, summed with c if the op's mode is set. */
+uint64_t integer_byte_distances(const struct inputs *in)
+{
+    const struct op *op = in->op;
+    uint64_t result = op->mode ? in->c : 0;
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+        int64_t distance = (int64_t)(type_extend(byte_type(op->type[1]), in->a >> shift) -
+                                     type_extend(byte_type(op->type[2]), in->b >> shift));
+        uint64_t size = (uint64_t)(distance < 0 ? -distance : distance);
+        result += op->mode ? size : (size & 0xff) << shift;
+    }
+    return result;
 }
 
 static uint64_t is_in_space(const struct inputs *in)

@@ -3,6 +3,16 @@
 
 #include "tests/simgpu/interp/decoder.h"
 
+/* Cooperative groups keep their scratch space in the shared memory that sm_80 reserves in each
+ * block. Here it is a variable, which only the kernels that ask for it pay for. */
+static const struct ptx_variable reserved_shared = {.name = "%reserved_smem_offset_1",
+                                                    .space = PTX_SPACE_SHARED,
+                                                    .type = PTX_TYPE_B8,
+                                                    .vector = 1,
+                                                    .alignment = 16,
+                                                    .dimension_count = 1,
+                                                    .dimensions = (const uint64_t[]){1024}};
+
 static int32_t constant_slot(struct decoder *decoder, uint32_t value)
 {
     uintptr_t number = (uintptr_t)map_get(&decoder->constant_slots, (uint64_t)value + 1);
@@ -122,6 +132,8 @@ static struct operand named_input(struct decoder *decoder, const struct ptx_oper
         return address_of_variable(decoder, operand->variable, (uint64_t)operand->value, type);
     if (operand->binding == PTX_BINDING_FUNCTION)
         return operand_constant(decoder, function_address(decoder, operand->function));
+    if (strcmp(operand->name, reserved_shared.name) == 0)
+        return variable_address(decoder, &reserved_shared);
     return special_register(decoder, operand, type);
 }
 

@@ -44,6 +44,7 @@ handler lanes_compute, lanes_test;
 
 uint64_t integer_compare(const struct inputs *in);
 uint64_t integer_dot_product(const struct inputs *in);
+uint64_t integer_byte_distances(const struct inputs *in);
 uint64_t real_compare(const struct inputs *in);
 uint64_t real_compute(const struct inputs *in);
 

@@ -184,19 +184,17 @@ static enum interp_stop steer(const struct op *op, struct warp *warp, uint32_t l
 __attribute__((no_sanitize("address", "undefined"))) static enum interp_stop
 run_stretch(struct warp *warp)
 {
-    const struct op *first = warp->at.op, *op = first, *reconverge = warp->reconverge;
+    const struct op *op = warp->at.op, *reconverge = warp->reconverge;
     const uint32_t *predicates = warp->predicates;
-    uint32_t active = warp->active;
-    for (; op != reconverge; op++) {
+    uint32_t active = warp->active, first_ordinal = op->ordinal;
+    for (; op != reconverge && op->kind == OP_PLAIN; op++) {
         uint32_t lanes = active & (predicates[op->guard] ^ op->guard_flip);
-        if (op->kind != OP_PLAIN) {
-            warp->outcome->instructions += op->ordinal - first->ordinal + 1;
-            return steer(op, warp, lanes);
-        }
         if (lanes && !op->run(op, warp, lanes))
             return INTERP_FAULT;
     }
-    warp->outcome->instructions += op->ordinal - first->ordinal;
+    warp->outcome->instructions += op->ordinal - first_ordinal + (op != reconverge);
+    if (op != reconverge)
+        return steer(op, warp, active & (predicates[op->guard] ^ op->guard_flip));
     park_at(warp, active, op);
     return GO_ON;
 }

@@ -4,6 +4,17 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* nvcc declares these by itself, and clang-tidy does not. */
+#ifndef __NVCC__
+__device__ float expf(float), logf(float), sinf(float), powf(float, float);
+__device__ float tanhf(float), erff(float);
+__device__ double exp(double), log(double), cos(double), atan(double), cbrt(double);
+__device__ double fmod(double, double);
+template <class... Arguments> __device__ int printf(const char *, Arguments...);
+#undef assert
+__device__ void assert(bool);
+#endif
+
 /* One row of 32 results for each function. The large arguments take the slow range reductions. */
 extern "C" __global__ void library(double *out)
 {
@@ -20,7 +31,7 @@ struct pair {
     uint64_t previous, current;
 };
 
-static __device__ __noinline__ pair fibonacci(unsigned n)
+static __device__ __attribute__((noinline)) pair fibonacci(unsigned n)
 {
     if (n == 0)
         return {1, 0};
@@ -42,7 +53,7 @@ struct triangle : shape {
     }
 };
 
-static __device__ __noinline__ uint64_t area_of(const shape *figure, uint64_t side)
+static __device__ __attribute__((noinline)) uint64_t area_of(const shape *figure, uint64_t side)
 {
     return figure->area(side);
 }

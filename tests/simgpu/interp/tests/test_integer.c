@@ -20,6 +20,8 @@ RIG_TEST(integer, adds_and_subtracts)
         {"abs.s16 %hd, %ha", 0xfffb, 0, 0, 5},
         {"sad.u32 %d, %a, %b, %c", 3, 0xffffffff, 1, 0xfffffffd},
         {"sad.s32 %d, %a, %b, %c", 3, 0xffffffff, 1, 5},
+        {"vabsdiff4.u32.u32.u32 %d, %a, %b, %c", 0x01ff0580, 0x0300057f, 9, 0x02ff0001},
+        {"vabsdiff4.s32.s32.s32.add %d, %a, %b, %c", 0x01ff0580, 0x0300057f, 9, 267},
         {"min.u32 %d, %a, %b", 1, 0xffffffff, 0, 1},
         {"min.s32 %d, %a, %b", 1, 0xffffffff, 0, 0xffffffff},
         {"max.u32 %d, %a, %b", 1, 0xffffffff, 0, 0xffffffff},

@@ -150,6 +150,15 @@ RIG_TEST(memory, dynamic_shared_memory_follows_the_static)
     cr_assert_eq(rig_run(rig, 1), INTERP_FAULT);
 }
 
+RIG_TEST(memory, reserved_shared_memory_is_apart_from_the_kernels_own)
+{
+    rig_run_body(rig, 1, ".shared .u32 own;",
+                 "st.shared.u32 [own], 1; mov.u32 %r0, %reserved_smem_offset_1;"
+                 "st.shared.u32 [%r0], 2; st.shared.u32 [%r0+1020], 3; ld.shared.u32 %r1, [own];"
+                 "st.global.u32 [%own], %r1;");
+    cr_assert_eq(rig->words[0], 1);
+}
+
 RIG_TEST(memory, registers_shared_and_local_memory_start_as_garbage)
 {
     rig_load_body(rig, ".shared .u32 pool;",
