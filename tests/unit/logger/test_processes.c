@@ -62,6 +62,7 @@ static void wait_for_killed(pid_t program)
 /* Runs in a child: from the epoch, or anew for 0. */
 static void go_live(struct fake_program *program, const char *member, uint64_t epoch)
 {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a test that fails must not leave it logging */
     if (epoch ? fake_resume(program, member, epoch, NULL) : fake_start(program, scratch, "", NULL))
         _exit(1);
     fake_begin(program);
