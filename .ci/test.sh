@@ -73,7 +73,11 @@ run_end_to_end_tests() {
     local settings=("TEST_BUILDDIR=$build_dir" "TEST_SRCDIR=$PWD" "CUDA_PATH=$CUDA_ROOT")
     local options=(tests/e2e -ra "--junit-xml=$report")
     for nvrtc in "$CUDA_ROOT"/{lib64,lib}/libnvrtc.so.13; do
-        [[ -f $nvrtc ]] && settings+=("NVRTC_PATH=$nvrtc") && break
+        [[ -f $nvrtc ]] || continue
+        # NVRTC from PyPI finds its own libnvrtc-builtins only on the library path.
+        settings+=("NVRTC_PATH=$nvrtc"
+            "LD_LIBRARY_PATH=${nvrtc%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
+        break
     done
     if $sanitize; then
         settings+=(TEST_SANITIZE=1)
