@@ -11,6 +11,7 @@
 #define __host__ __attribute__((host))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
+#define __grid_constant__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
@@ -42,6 +43,9 @@ __device__ unsigned __umulhi(unsigned, unsigned);
 __device__ unsigned long long __umul64hi(unsigned long long, unsigned long long);
 template <class T> __device__ T min(T, T);
 template <class T> __device__ T max(T, T);
+
+template <class T> __device__ T __ldcg(const T *);
+template <class T> __device__ T __ldg(const T *);
 
 __device__ void __nanosleep(unsigned), __syncwarp(unsigned = ~0U), __trap();
 __device__ void __threadfence(), __threadfence_block(), __threadfence_system();
