@@ -6,6 +6,7 @@
                                     [[maybe_unused]] unsigned number)
 
 __device__ unsigned counter = 40;
+__device__ volatile unsigned baton;
 __constant__ unsigned step = 2;
 
 static __device__ unsigned thread_number()
@@ -86,6 +87,7 @@ KERNEL(meet)
     asm("mov.u32 %0, %%envreg2;" : "=r"(low));
     auto *arrivals = reinterpret_cast<volatile unsigned *>((unsigned long long)high << 32 | low);
     if (threadIdx.x == 0) {
+        first[blockIdx.x] = 1;
         count_in(arrivals);
         sleep_until(arrivals, gridDim.x);
         first[blockIdx.x] = *arrivals;
@@ -105,6 +107,31 @@ KERNEL(announce)
             if (number == 2)
                 __threadfence_system();
             second[0] = round;
+            sleep_until(&second[256], round);
+        }
+        __syncthreads();
+    }
+}
+
+/* The same, but block 0 writes, and block 1 announces after a system fence. `number` says whether
+ * block 0 passes its stores on with a device fence. */
+KERNEL(relay)
+{
+    for (unsigned round = 1; round <= 40; round++) {
+        if (blockIdx.x == 0)
+            first[threadIdx.x] = round;
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            if (blockIdx.x == 0) {
+                if (number == 1)
+                    __threadfence();
+                baton = round;
+            } else {
+                while (baton < round)
+                    continue;
+                __threadfence_system();
+                second[0] = round;
+            }
             sleep_until(&second[256], round);
         }
         __syncthreads();

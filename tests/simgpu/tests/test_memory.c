@@ -233,10 +233,10 @@ enum fence {
 };
 
 /* In how many of the kernel's 40 rounds the host saw the announcement before all of the data. */
-static unsigned count_early_announcements(enum fence fence)
+static unsigned count_early_announcements(const char *name, unsigned blocks, enum fence fence)
 {
     volatile unsigned *data = zeroed_host_words(1024), *flags = zeroed_host_words(512);
-    OK(launch(kernel("announce"), 1, 1024, NULL, (CUdeviceptr)data, (CUdeviceptr)flags, fence));
+    OK(launch(kernel(name), blocks, 1024, NULL, (CUdeviceptr)data, (CUdeviceptr)flags, fence));
     unsigned early = 0;
     for (unsigned round = 1; round <= 40; round++) {
         await_word(&flags[0], round);
@@ -252,9 +252,18 @@ static unsigned count_early_announcements(enum fence fence)
 
 Test(memory, only_a_system_fence_orders_stores_to_the_host)
 {
-    cr_assert_gt(count_early_announcements(NO_FENCE), 0);
-    cr_assert_gt(count_early_announcements(DEVICE_FENCE), 0);
-    cr_assert_eq(count_early_announcements(SYSTEM_FENCE), 0);
+    cr_assert_gt(count_early_announcements("announce", 1, NO_FENCE), 0);
+    cr_assert_gt(count_early_announcements("announce", 1, DEVICE_FENCE), 0);
+    cr_assert_eq(count_early_announcements("announce", 1, SYSTEM_FENCE), 0);
+}
+
+Test(memory, a_system_fence_covers_another_blocks_stores_after_its_device_fence)
+{
+    CUdeviceptr baton;
+    OK(cuModuleGetGlobal(&baton, NULL, test_module, "baton"));
+    cr_assert_gt(count_early_announcements("relay", 2, NO_FENCE), 0);
+    OK(cuMemsetD32(baton, 0, 1));
+    cr_assert_eq(count_early_announcements("relay", 2, DEVICE_FENCE), 0);
 }
 
 Test(memory, the_device_sees_its_held_stores_and_the_host_has_them_at_the_end)
