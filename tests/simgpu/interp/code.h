@@ -172,7 +172,12 @@ struct op {
         };
     };
     uint64_t (*compute)(const struct inputs *in);
-    double (*math)(const struct real_inputs *in);
+    union {
+        double (*math)(const struct real_inputs *in);
+        /* A collective's vector handler, or NULL, for when all 32 lanes are at this op. It returns
+         * false, having done nothing, unless each of them names all as members. */
+        bool (*run_whole_warp)(const struct op *op, struct warp *warp);
+    };
 };
 
 struct interp_function {

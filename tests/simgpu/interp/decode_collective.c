@@ -71,6 +71,7 @@ static void decode_shuffle(struct decoder *decoder)
                                           {"idx", SHUFFLE_INDEX},
                                           {NULL, 0}};
     struct op op = meeting_op(decoder, OP_COLLECTIVE, collective_shuffle);
+    op.run_whole_warp = decoder->kit->shuffle;
     op.mode = (uint8_t)take_mode(decoder, modes);
     enum ptx_type type = take_type(decoder, TYPE(B32));
     if (!expect_synchronised(decoder, 5))

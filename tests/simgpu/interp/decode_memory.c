@@ -143,8 +143,16 @@ static bool suits_vectors(const struct op *op)
     return op->count == 1 || type_bits(op->type[0]) >= 32;
 }
 
+static handler *by_size(const struct op *op, handler *word, handler *quad, handler *other)
+{
+    if (op->bytes == 4)
+        return word;
+    return op->bytes == 16 ? quad : other;
+}
+
 static void decode_load(struct decoder *decoder)
 {
+    const struct vector_kit *kit = decoder->kit;
     struct op op = op_new(decoder, access_load, MEMORY_ADDRESS);
     const struct ptx_operand *data = take_access(decoder, &op, 0);
     for (unsigned i = 0; data && i < op.count; i++) {
@@ -153,12 +161,13 @@ static void decode_load(struct decoder *decoder)
             op.flags |= FLAG_WIDENS;
     }
     if (suits_vectors(&op) && !(op.flags & FLAG_POLL))
-        op.run = decoder->kit->load;
+        op.run = by_size(&op, kit->load_word, kit->load_quad, kit->load);
     emit(decoder, &op);
 }
 
 static void decode_store(struct decoder *decoder)
 {
+    const struct vector_kit *kit = decoder->kit;
     struct op op = op_new(decoder, access_store, 0);
     const struct ptx_operand *data = take_access(decoder, &op, 1);
     for (unsigned i = 0; data && i < op.count; i++)
@@ -166,7 +175,7 @@ static void decode_store(struct decoder *decoder)
     if (ptx_has_modifier(decoder->instruction, "const"))
         reject_invalid(decoder, ".const memory cannot be written");
     if (suits_vectors(&op) && !(op.flags & FLAG_RELEASE))
-        op.run = decoder->kit->store;
+        op.run = by_size(&op, kit->store_word, kit->store_quad, kit->store);
     emit(decoder, &op);
 }
 

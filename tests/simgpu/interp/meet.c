@@ -124,6 +124,8 @@ static void show_values(const struct op *op, struct warp *warp, uint32_t lanes)
 
 bool warp_meet(const struct op *op, struct warp *warp, uint32_t lanes)
 {
+    if (lanes == ALL_LANES && op->run_whole_warp && op->run_whole_warp(op, warp))
+        return true;
     show_values(op, warp, lanes);
     if (op->kind == OP_COLLECTIVE && are_all_here(op, warp, lanes)) {
         warp->members = lanes;

@@ -70,6 +70,9 @@ struct vector_kit {
     /* For one element, or for 32- and 64-bit elements. They leave every unusual case to
      * access_load() and access_store(). */
     handler *load, *store;
+    /* The same for the commonest sizes, of 4 and 16 bytes a lane. */
+    handler *load_word, *load_quad, *store_word, *store_quad;
+    bool (*shuffle)(const struct op *op, struct warp *warp);
 };
 
 extern const struct vector_kit vector_kit_baseline, vector_kit_avx2, vector_kit_avx512;

@@ -69,6 +69,8 @@ VECTOR_INLINE uint32_t lanes_where(ints condition, unsigned part)
 
 VECTOR_INLINE words pick_lanes(uint32_t lanes, unsigned part, words inside, words outside)
 {
+    if (__builtin_constant_p(lanes) && lanes == ALL_LANES)
+        return inside;
 #if VECTOR_LANES == 16
     return (words)_mm512_mask_mov_epi32((native)outside, (__mmask16)(lanes >> part * VECTOR_LANES),
                                         (native)inside);
@@ -149,6 +151,20 @@ VECTOR_INLINE void transpose_quads(native quads[4])
 VECTOR_INLINE words read_part(const struct row *row, unsigned part)
 {
     return ((const words *)row)[part];
+}
+
+/* The row's words at some lanes. */
+VECTOR_INLINE words read_lanes(const struct row *row, words lanes)
+{
+#if VECTOR_LANES == 16
+    return (words)_mm512_permutex2var_epi32((native)read_part(row, 0), (native)lanes,
+                                            (native)read_part(row, 1));
+#else
+    words found = lanes;
+    for (unsigned i = 0; i < VECTOR_LANES; i++)
+        found[i] = row->lane[lanes[i]];
+    return found;
+#endif
 }
 
 VECTOR_INLINE void write_part(struct row *row, uint32_t lanes, unsigned part, words value)

@@ -3,6 +3,7 @@
 #include "tests/simgpu/interp/operation.h"
 #include "tests/simgpu/interp/vector_arithmetic.h"
 #include "tests/simgpu/interp/vector_memory.h"
+#include "tests/simgpu/interp/vector_shuffle.h"
 
 enum {
     INTEGERS_32 = TYPE(U32) | TYPE(S32),
@@ -88,4 +89,11 @@ static const struct vector_operation operations[] = {
     {NULL, 0, 0, NULL},
 };
 
-const struct vector_kit VECTOR_KIT = {operations, vector_load, vector_store};
+const struct vector_kit VECTOR_KIT = {.operations = operations,
+                                      .load = load_any,
+                                      .store = store_any,
+                                      .load_word = load_4,
+                                      .load_quad = load_16,
+                                      .store_word = store_4,
+                                      .store_quad = store_16,
+                                      .shuffle = shuffle_whole_warp};

@@ -55,6 +55,15 @@ static bool is_behind(const struct position *a, const struct position *b)
     return a->frame == b->frame ? a->op < b->op : a->frame > b->frame;
 }
 
+static uint32_t furthest_behind(const struct warp *warp, uint32_t lanes)
+{
+    uint32_t leader = first_lane(lanes);
+    FOR_EACH_LANE (lane, lanes & ~warp_lanes_beside(warp, lanes, leader))
+        if (is_behind(&warp->parked[lane], &warp->parked[leader]))
+            leader = lane;
+    return leader;
+}
+
 static uint32_t ready_lanes(const struct warp *warp)
 {
     return warp->alive & ~warp->waiting;
@@ -66,10 +75,7 @@ static void activate_next_lanes(struct warp *warp)
     uint32_t ready = ready_lanes(warp);
     if (!(ready & ~warp->deferred))
         warp->deferred = warp->idle = 0;
-    uint32_t leader = first_lane(ready & ~warp->deferred);
-    FOR_EACH_LANE (lane, ready & ~warp->deferred)
-        if (is_behind(&warp->parked[lane], &warp->parked[leader]))
-            leader = lane;
+    uint32_t leader = furthest_behind(warp, ready & ~warp->deferred);
     warp_enter_frame(warp, warp->parked[leader]);
     warp->active = warp_lanes_beside(warp, ready, leader);
     warp->deferred &= ~warp->active;

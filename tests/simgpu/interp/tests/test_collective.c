@@ -7,9 +7,20 @@
 #define STORE_P0 "selp.u32 %r0, 1, 0, %p0;" STORE_R0
 #define P1_IF_ODD "and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, 1;"
 
+/* Runs the body with some lanes arriving late, and then with all together. Both must agree. */
 static void run_warp(struct rig *rig, const char *body)
 {
+    struct buffer late = {0};
+    uint32_t results[32];
+    buffer_printf(&late,
+                  "setp.lt.u32 %%p7, %%t, 11; @%%p7 bra detour; start: %s ret; detour: bra start;",
+                  body);
+    rig_run_body(rig, 32, "", late.bytes);
+    buffer_release(&late);
+    memcpy(results, rig->words, sizeof results);
+    memset(rig->bytes, 0, sizeof rig->bytes);
     rig_run_body(rig, 32, "", body);
+    cr_assert_arr_eq(results, rig->words, sizeof results, "%s", body);
 }
 
 RIG_TEST(collective, shuffles)
