@@ -23,6 +23,8 @@ enum {
     _Pragma("GCC unroll 2") for (unsigned(part) = 0; (part) < PARTS; (part)++)
 
 typedef uint32_t words __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
+typedef uint32_t unaligned_words
+    __attribute__((vector_size(4 * VECTOR_LANES), may_alias, aligned(1)));
 typedef int32_t ints __attribute__((vector_size(4 * VECTOR_LANES)));
 typedef float floats __attribute__((vector_size(4 * VECTOR_LANES)));
 typedef uint64_t pairs __attribute__((vector_size(4 * VECTOR_LANES)));

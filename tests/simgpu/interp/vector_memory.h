@@ -98,6 +98,21 @@ VECTOR_INLINE uint32_t read_word(const uint8_t *bytes)
     return word;
 }
 
+/* The gather instructions take signed offsets, and a window may be longer than 2 GiB. */
+VECTOR_INLINE words gather(const uint8_t *base, const uint32_t *offsets)
+{
+#define FOUR_WORDS(i)                                                                              \
+    read_word(base + offsets[i]), read_word(base + offsets[(i) + 1]),                              \
+        read_word(base + offsets[(i) + 2]), read_word(base + offsets[(i) + 3])
+#if VECTOR_LANES == 16
+    return (words){FOUR_WORDS(0), FOUR_WORDS(4), FOUR_WORDS(8), FOUR_WORDS(12)};
+#elif VECTOR_LANES == 8
+    return (words){FOUR_WORDS(0), FOUR_WORDS(4)};
+#else
+    return (words){FOUR_WORDS(0)};
+#endif
+}
+
 VECTOR_INLINE void load_small(const struct op *op, struct warp *warp, uint32_t lanes,
                               const struct access *access)
 {
@@ -123,14 +138,10 @@ VECTOR_INLINE void load_words(struct row *row, uint32_t lanes, const struct acce
         return;
     }
     FOR_EACH_PART (part) {
-        words value;
-        if (is_dense) {
-            memcpy(&value, base + offsets[0] + part * sizeof value, sizeof value);
-        } else {
-            _Pragma("GCC unroll 16") for (unsigned i = 0; i < VECTOR_LANES; i++) value[i] =
-                read_word(base + offsets[part * VECTOR_LANES + i]);
-        }
-        write_part(row, lanes, part, value);
+        if (is_dense)
+            write_part(row, lanes, part, ((const unaligned_words *)(base + offsets[0]))[part]);
+        else
+            write_part(row, lanes, part, gather(base, offsets + part * VECTOR_LANES));
     }
 }
 
