@@ -173,6 +173,15 @@ CUresult api_context_flags(unsigned *flags)
     return ANSWER(flags, context->flags);
 }
 
+CUresult api_context_set_flags(unsigned flags)
+{
+    struct context *context;
+    TRY(context_find(NULL, &context));
+    TRY(valid_if(!(flags & ~CU_CTX_FLAGS_MASK)));
+    context->flags = flags;
+    return CUDA_SUCCESS;
+}
+
 CUresult api_context_synchronize(CUcontext handle)
 {
     struct context *context;
