@@ -38,6 +38,14 @@ int buffer_append(struct buffer *buffer, const void *bytes, size_t length)
     return 0;
 }
 
+int buffer_extend(struct buffer *buffer, size_t length)
+{
+    if (make_room(buffer, length) < 0)
+        return -ENOMEM;
+    extend(buffer, length);
+    return 0;
+}
+
 int buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

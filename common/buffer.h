@@ -14,6 +14,8 @@ struct buffer {
 
 /* Each returns 0 or a negative errno. */
 int buffer_append(struct buffer *buffer, const void *bytes, size_t length);
+/* Adds bytes that the caller then fills. */
+int buffer_extend(struct buffer *buffer, size_t length);
 int buffer_printf(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 int buffer_read_fd(struct buffer *buffer, int fd);

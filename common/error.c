@@ -19,6 +19,11 @@ int error_set(struct error *error, int code, const char *format, ...)
     return code;
 }
 
+int error_no_memory(struct error *error)
+{
+    return error_set(error, -ENOMEM, "out of host memory");
+}
+
 enum exit_code exit_code_for(int code)
 {
     switch (-code) {

@@ -23,6 +23,8 @@ struct error {
 int error_set(struct error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+int error_no_memory(struct error *error);
+
 /* EINVAL is usage, EBADMSG damage, ENOENT nothing to restore, ENODEV, ENOTSUP and ENOMEM "not
  * here", EBUSY in use and EILSEQ divergence. Anything else is an I/O error. */
 enum exit_code exit_code_for(int code);

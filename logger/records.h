@@ -23,7 +23,9 @@ struct log_branch_info {
 };
 
 enum extent_kind {
-    EXTENT_ALLOCATION = 1
+    EXTENT_ALLOCATION = 1, /* from the arena */
+    EXTENT_MAPPING = 2,    /* mapped by the program itself */
+    EXTENT_VARIABLE = 3,   /* a module's; its address differs between runs */
 };
 
 /* A protected range of device memory. Its pages count from `address`; a last partial page is

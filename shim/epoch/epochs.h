@@ -1,0 +1,71 @@
+/* The epochs of a process, over all of its contexts: what has been written since the last cut, and
+ * the one epoch that is in flight. Calls are serialised by the caller. */
+#ifndef PKFT_SHIM_EPOCH_EPOCHS_H
+#define PKFT_SHIM_EPOCH_EPOCHS_H
+
+#include "shim/epoch/sink.h"
+#include "shim/epoch/tracker.h"
+#include "shim/memory/layout.h"
+
+struct epochs {
+    struct extents *extents;
+    struct sink *sink;
+    struct fingerprint_key key;
+    bool audits_everything;
+    struct tracker trackers[MAX_CONTEXTS];
+    CUcontext ring_context; /* which has the sink's ring registered, or NULL */
+
+    struct write_set written;
+    bool is_aliased; /* a write may reach pages that neither its cards nor its range name */
+    unsigned pauses; /* calls under way that wait for running kernels */
+
+    uint64_t captures, commits, durable_commits;
+
+    /* An epoch is open while it is being pre-copied. */
+    struct open_epoch {
+        unsigned pre_copies;
+        uint64_t changed; /* at its last capture */
+        uint64_t stall_ns, missed_pages, flags;
+    } open;
+    bool pre_copy_is_futile; /* the last one did not shrink */
+
+    /* Epochs up to `audited_commits` have passed a whole rotation of the audit. */
+    uint64_t rotation_start, audited_commits;
+};
+
+#define FOR_EACH_TRACKER(tracker, epochs)                                                          \
+    for (struct tracker *tracker = epochs_next_tracker(epochs, NULL); tracker;                     \
+         (tracker) = epochs_next_tracker(epochs, tracker))
+struct tracker *epochs_next_tracker(struct epochs *epochs, struct tracker *previous);
+
+/* For a context that no longer exists. Its extents have been forgotten. */
+void epochs_drop_context(struct epochs *epochs, unsigned slot);
+
+/* The executor no longer reads the extent, once any running lease has ended. */
+int epochs_forget(struct epochs *epochs, struct extent *extent);
+
+/* Until the matching resume, the running lease ends early and no other starts. */
+void epochs_pause(struct epochs *epochs);
+void epochs_resume(struct epochs *epochs);
+
+bool epochs_has_tasks(struct epochs *epochs);
+bool epochs_is_leased(struct epochs *epochs);
+/* No epoch is in flight, unless it waits for its next capture. */
+bool epochs_is_ready(struct epochs *epochs);
+
+/* Starts a lease if there is work and none is running. It does not wait. */
+int epochs_advance(struct epochs *epochs, struct error *error);
+
+/* Advances until `is_done`; -ETIMEDOUT if nothing moves for a long time. */
+int epochs_wait(struct epochs *epochs, bool (*is_done)(struct epochs *), struct error *error);
+bool epochs_is_drained(struct epochs *epochs);
+
+/* Runs `step` for each tracker with its context current, then waits for all their kernels. */
+int epochs_for_all(struct epochs *epochs,
+                   int (*step)(struct epochs *, struct tracker *, struct error *),
+                   struct error *error);
+
+/* The sum of the digests that were last read back. */
+struct digest epochs_digest(struct epochs *epochs);
+
+#endif

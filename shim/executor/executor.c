@@ -1,0 +1,109 @@
+/* Loads and launches pkft's kernels, and feeds the executor. */
+#include "shim/executor/executor.h"
+
+#include <assert.h>
+#include <string.h>
+
+extern const char executor_ptx[];
+
+/* Enough blocks to fill a multiprocessor with any of these kernels. */
+enum {
+    BLOCKS_PER_MULTIPROCESSOR = 8
+};
+
+static const char *const kernel_names[KERNEL_COUNT] = {
+    [KERNEL_EDIT] = "pkft_edit",
+    [KERNEL_FOLD] = "pkft_fold",
+    [KERNEL_CLEAR_CARDS] = "pkft_clear_cards",
+    [KERNEL_CAPTURE] = "pkft_capture",
+    [KERNEL_EXECUTOR] = "pkft_executor",
+};
+
+static int load_kernels(struct executor *executor, struct error *error)
+{
+    CUmodule module;
+    int status = DRIVER(error, cuModuleLoadData, &module, executor_ptx);
+    for (unsigned i = 0; i < KERNEL_COUNT && status == 0; i++) {
+        status = DRIVER(error, cuModuleGetFunction, &executor->kernels[i], module, kernel_names[i]);
+        /* Loaded lazily, its first launch would wait for the program's kernels. */
+        if (status == 0)
+            driver.cuFuncLoad(executor->kernels[i]);
+    }
+    return status;
+}
+
+static int create_mailbox(struct executor *executor, struct error *error)
+{
+    void *memory;
+    int status =
+        DRIVER(error, cuMemHostAlloc, &memory, sizeof(struct mailbox), CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status < 0)
+        return status;
+    executor->mailbox = memset(memory, 0, sizeof(struct mailbox));
+    return DRIVER(error, cuMemHostGetDevicePointer_v2, &executor->mailbox_on_device, memory, 0);
+}
+
+int executor_init(struct executor *executor, CUdevice device, struct error *error)
+{
+    *executor = (struct executor){0};
+    int multiprocessors = 0, lowest = 0, highest = 0;
+    int status =
+        DRIVER(error, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device)
+        ?: DRIVER(error, cuCtxGetStreamPriorityRange, &lowest, &highest)
+        ?: DRIVER(error, cuStreamCreateWithPriority, &executor->stream, CU_STREAM_NON_BLOCKING, highest);
+    executor->widest_grid = (unsigned)multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    return status ?: load_kernels(executor, error) ?: create_mailbox(executor, error);
+}
+
+int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t groups,
+                    unsigned rows, void **arguments, struct error *error)
+{
+    uint64_t blocks =
+        min_u64(divide_up(groups, BLOCK_WARPS), divide_up(executor->widest_grid, rows));
+    return DRIVER(error, cuLaunchKernel, executor->kernels[kernel], (unsigned)max_u64(blocks, 1),
+                  rows, 1, BLOCK_THREADS, 1, 1, 0, executor->stream, arguments, NULL);
+}
+
+void executor_post(struct executor *executor, struct task task)
+{
+    struct mailbox *mailbox = executor->mailbox;
+    if (task.items == 0)
+        return;
+    assert(ring_room(&mailbox->task_ring, TASK_SLOTS, executor->tasks_posted) > 0);
+    mailbox->tasks[executor->tasks_posted++ % TASK_SLOTS] = task;
+    ring_publish(&mailbox->task_ring, executor->tasks_posted);
+}
+
+uint64_t executor_task_count(const struct executor *executor)
+{
+    return TASK_SLOTS -
+           ring_room(&executor->mailbox->task_ring, TASK_SLOTS, executor->tasks_posted);
+}
+
+void executor_ask_to_leave(struct executor *executor)
+{
+    /* A plain store: a CUDA call could be stuck behind the very call that waits for the executor.
+     * Pairs with the acquire in plan_round(). */
+    store_release(&executor->mailbox->leave, 1);
+}
+
+int executor_poll(struct executor *executor, struct error *error)
+{
+    CUresult result = driver.cuStreamQuery(executor->stream);
+    if (result == CUDA_ERROR_NOT_READY)
+        return 0;
+    executor->is_leased = false;
+    executor->leases_ended++;
+    return driver_check(result, "the GPU", error);
+}
+
+int executor_lease(struct executor *executor, struct page_table *table, struct error *error)
+{
+    assert(!executor->is_leased);
+    store_release(&executor->mailbox->leave, 0);
+    uint64_t lease_ns = LEASE_NS;
+    void *arguments[] = {table, &executor->mailbox_on_device, &lease_ns};
+    int status = executor_launch(executor, KERNEL_EXECUTOR, 1, 1, arguments, error);
+    executor->is_leased = status == 0;
+    return status;
+}

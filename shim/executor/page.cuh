@@ -1,0 +1,130 @@
+/* One page in the registers of one warp. It is loaded once; its fingerprint and every copy come
+ * from those registers, so they agree even while the program writes the page. */
+#ifndef PKFT_SHIM_EXECUTOR_PAGE_CUH
+#define PKFT_SHIM_EXECUTOR_PAGE_CUH
+
+#include "shim/executor/device.h"
+
+#define DEVICE static __device__ __forceinline__
+
+constexpr unsigned ALL_LANES = ~0U;
+constexpr unsigned CHUNK_BYTES = sizeof(uint4);
+constexpr unsigned LANE_CHUNKS = PAGE_BYTES / CHUNK_BYTES / 32;
+
+/* A lane's nth chunk is the page's chunk 32 * n + lane, so each access is coalesced. */
+struct page {
+    uint4 chunks[LANE_CHUNKS];
+};
+
+DEVICE unsigned lane()
+{
+    return threadIdx.x % 32;
+}
+
+DEVICE unsigned warp()
+{
+    return threadIdx.x / 32;
+}
+
+DEVICE unsigned chunk_index(unsigned nth)
+{
+    return 32 * nth + lane();
+}
+
+DEVICE uint64_t warp_sum(uint64_t value)
+{
+#pragma unroll
+    for (int distance = 16; distance; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+DEVICE uint64_t atomic_add(uint64_t *word, uint64_t value)
+{
+    return atomicAdd(reinterpret_cast<unsigned long long *>(word), value);
+}
+
+/* One atomic for the whole warp; every lane gets the old value. */
+DEVICE uint64_t warp_reserve(uint64_t *counter, uint64_t count)
+{
+    uint64_t first = lane() == 0 ? atomic_add(counter, count) : 0;
+    return __shfl_sync(ALL_LANES, first, 0);
+}
+
+DEVICE bool is_whole_page(const void *address, unsigned bytes)
+{
+    return bytes == PAGE_BYTES && reinterpret_cast<uintptr_t>(address) % CHUNK_BYTES == 0;
+}
+
+DEVICE page page_load(const void *address)
+{
+    page loaded;
+#pragma unroll
+    for (unsigned nth = 0; nth < LANE_CHUNKS; nth++)
+        loaded.chunks[nth] = __ldcg(static_cast<const uint4 *>(address) + chunk_index(nth));
+    return loaded;
+}
+
+DEVICE void page_store(void *address, const page &stored)
+{
+#pragma unroll
+    for (unsigned nth = 0; nth < LANE_CHUNKS; nth++)
+        static_cast<uint4 *>(address)[chunk_index(nth)] = stored.chunks[nth];
+}
+
+DEVICE uint32_t load_word_bytewise(const uint8_t *address, unsigned offset, unsigned bytes)
+{
+    uint32_t word = 0;
+#pragma unroll 1
+    for (unsigned at = offset; at < min(offset + 4, bytes); at++)
+        word |= static_cast<uint32_t>(__ldcg(address + at)) << 8 * (at - offset);
+    return word;
+}
+
+/* A module variable may start and end anywhere. What it lacks of a page reads as zeros. */
+DEVICE page page_load_part(const uint8_t *address, unsigned bytes)
+{
+    if (is_whole_page(address, bytes))
+        return page_load(address);
+
+    page loaded;
+#pragma unroll
+    for (unsigned nth = 0; nth < LANE_CHUNKS; nth++) {
+        unsigned offset = chunk_index(nth) * CHUNK_BYTES;
+        loaded.chunks[nth] = {load_word_bytewise(address, offset, bytes),
+                              load_word_bytewise(address, offset + 4, bytes),
+                              load_word_bytewise(address, offset + 8, bytes),
+                              load_word_bytewise(address, offset + 12, bytes)};
+    }
+    return loaded;
+}
+
+DEVICE bool page_is_zero(const page &tested)
+{
+    uint32_t bits = 0;
+#pragma unroll
+    for (const uint4 &chunk : tested.chunks)
+        bits |= chunk.x | chunk.y | chunk.z | chunk.w;
+    return __all_sync(ALL_LANES, bits == 0);
+}
+
+/* common/fingerprint.h defines the result. Every lane gets it. */
+DEVICE fingerprint page_fingerprint(const page &hashed, const fingerprint_key *key)
+{
+    fingerprint print;
+#pragma unroll
+    for (unsigned half = 0; half < 2; half++) {
+        uint64_t sum = 0;
+#pragma unroll
+        for (unsigned nth = 0; nth < LANE_CHUNKS; nth++) {
+            uint4 m = hashed.chunks[nth];
+            uint4 k = __ldg(reinterpret_cast<const uint4 *>(key->words[half]) + chunk_index(nth));
+            sum += static_cast<uint64_t>(m.x + k.x) * (m.y + k.y);
+            sum += static_cast<uint64_t>(m.z + k.z) * (m.w + k.w);
+        }
+        print.half[half] = warp_sum(sum);
+    }
+    return print;
+}
+
+#endif

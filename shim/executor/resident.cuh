@@ -1,0 +1,193 @@
+/* The executor: one block that stays on the GPU for a lease and works through the task ring.
+ *
+ * It works in rounds. Thread 0 alone reads and writes the counters in host memory, and plans a
+ * round only if the page ring has room for all that it could produce. Each warp then reserves its
+ * slots with one atomic in device memory and fills them. After the barrier every reserved slot is
+ * filled, so what thread 0 publishes is a contiguous prefix. Nothing here waits for the host: with
+ * no task, no room, no time left or a request to leave, the lease ends, and the next goes on from
+ * there. */
+#ifndef PKFT_SHIM_EXECUTOR_RESIDENT_CUH
+#define PKFT_SHIM_EXECUTOR_RESIDENT_CUH
+
+#include "shim/executor/cut.cuh"
+
+/* How long the executor looks for work, or for room, before it leaves. */
+constexpr uint64_t LINGER_NS = 50000;
+
+struct round_plan {
+    task current;
+    uint64_t first, count; /* items of the task; a count of 0 ends the lease */
+    uint64_t position;     /* in the page ring */
+};
+
+DEVICE uint64_t now_ns()
+{
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+DEVICE uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* How many items the next round can take, whatever is left of the task. */
+DEVICE uint64_t round_capacity(round_plan *plan)
+{
+    const page_ring &pages = plan->current.pages;
+    if (plan->current.kind == TASK_VERIFY)
+        return BLOCK_WARPS;
+    if (plan->current.kind == TASK_APPLY) {
+        plan->position = load_acquire(&pages.ring->consumed);
+        return smaller(ring_available(pages.ring, plan->position), ROUND_PAGES);
+    }
+    /* Executors of several contexts take turns at one ring, so the position is read from it. */
+    plan->position = load_acquire(&pages.ring->published);
+    if (ring_room(pages.ring, pages.slots, plan->position) < ROUND_PAGES)
+        return 0;
+    return plan->current.kind == TASK_DRAIN ? ROUND_PAGES : BLOCK_WARPS;
+}
+
+DEVICE void try_to_plan(round_plan *plan, device_state *state, mailbox *box)
+{
+    plan->count = 0;
+    if (!ring_available(&box->task_ring, state->task_position))
+        return;
+    plan->current = box->tasks[state->task_position % TASK_SLOTS];
+    plan->first = state->items_done;
+    plan->count = smaller(round_capacity(plan), plan->current.items - plan->first);
+    state->reserved = plan->position;
+}
+
+/* A lease's first round runs even if it has been asked to leave, so that work always advances. */
+DEVICE void plan_round(round_plan *plan, device_state *state, mailbox *box, uint64_t expiry,
+                       bool is_first)
+{
+    plan->count = 0;
+    for (uint64_t give_up = now_ns() + LINGER_NS;; __nanosleep(2000)) {
+        if (!is_first && (now_ns() >= expiry || load_acquire(&box->leave)))
+            return;
+        try_to_plan(plan, state, box);
+        if (plan->count || now_ns() >= give_up)
+            return;
+    }
+}
+
+DEVICE void finish_round(const round_plan &plan, device_state *state, mailbox *box)
+{
+    if (plan.current.kind == TASK_APPLY)
+        ring_consume(plan.current.pages.ring, plan.position + plan.count);
+    else if (plan.current.kind != TASK_VERIFY)
+        ring_publish(plan.current.pages.ring, __ldcg(&state->reserved));
+
+    state->items_done = plan.first + plan.count;
+    if (state->items_done == plan.current.items) {
+        state->items_done = 0;
+        ring_consume(&box->task_ring, ++state->task_position);
+    }
+}
+
+struct ring_output {
+    page_ring pages;
+    uint64_t position;
+
+    __device__ __forceinline__ bool take(const page &content, page_tag tag)
+    {
+        slot_fill(page_ring_tag(pages, position), page_ring_payload(pages, position), content, tag);
+        position++;
+        return true;
+    }
+};
+
+struct no_output {
+    DEVICE bool take(const page &, page_tag)
+    {
+        return true;
+    }
+};
+
+DEVICE void drain(const page_table &table, page_ring pages, uint64_t first, uint64_t count)
+{
+    ring_output output = {pages, warp_reserve(&table.state->reserved, count)};
+    for (uint64_t slot = first; slot < first + count; slot++) {
+        page_tag tag = table.staged_tags[slot];
+        page content = {};
+        if (tag.content == PAGE_DATA)
+            content = page_load(table.staged_pages + slot * PAGE_BYTES);
+        output.take(content, tag);
+    }
+}
+
+/* Slots are reserved for all the pending pages at once; those of unchanged pages are skipped. */
+DEVICE void pre_copy(const page_table &table, page_ring pages, group *owner)
+{
+    uint32_t pending = owner->pending;
+    if (!pending)
+        return;
+    ring_output output = {pages, warp_reserve(&table.state->reserved, __popc(pending))};
+    uint32_t changed = group_collect(table.state, owner, pending, output);
+    if (lane() < static_cast<unsigned>(__popc(pending & ~changed)))
+        *page_ring_tag(pages, output.position + lane()) = {0, 0, PAGE_SKIPPED};
+}
+
+DEVICE void apply(const page_table &table, page_ring pages, uint64_t position)
+{
+    page_tag tag = *page_ring_tag(pages, position);
+    const group *owner = &table.groups[tag.extent + tag.page / GROUP_PAGES];
+    uint8_t *target = page_address(owner, tag.page % GROUP_PAGES);
+    unsigned bytes = page_bytes(owner, tag.page % GROUP_PAGES);
+    const auto *source = static_cast<const uint8_t *>(page_ring_payload(pages, position));
+
+    if (is_whole_page(target, bytes)) {
+        page_store(target, tag.content == PAGE_DATA ? page_load(source) : page{});
+        return;
+    }
+    for (unsigned at = lane(); at < bytes; at += 32)
+        target[at] = tag.content == PAGE_DATA ? __ldcg(source + at) : 0;
+}
+
+DEVICE void run_round(const page_table &table, const round_plan &plan)
+{
+    uint64_t share = (plan.count + BLOCK_WARPS - 1) / BLOCK_WARPS;
+    uint64_t offset = warp() * share;
+    if (offset >= plan.count)
+        return;
+    uint64_t count = smaller(share, plan.count - offset);
+
+    if (plan.current.kind == TASK_DRAIN) {
+        drain(table, plan.current.pages, plan.first + offset, count);
+    } else if (plan.current.kind == TASK_PRE_COPY) {
+        pre_copy(table, plan.current.pages, &table.groups[plan.first + offset]);
+    } else if (plan.current.kind == TASK_APPLY) {
+        for (uint64_t i = 0; i < count; i++)
+            apply(table, plan.current.pages, plan.position + offset + i);
+    } else {
+        group *owner = &table.groups[plan.first + offset];
+        no_output output;
+        group_collect(table.state, owner, owner->pending, output);
+    }
+}
+
+KERNEL pkft_executor(page_table table, mailbox *box, uint64_t lease_ns)
+{
+    __shared__ round_plan plan;
+    uint64_t expiry = now_ns() + lease_ns;
+
+    for (bool is_first = true;; is_first = false) {
+        if (threadIdx.x == 0)
+            plan_round(&plan, table.state, box, expiry, is_first);
+        __syncthreads();
+        if (plan.count == 0)
+            return;
+
+        run_round(table, plan);
+        /* Orders every warp's slots before thread 0's release in finish_round(), which is
+         * cumulative and of system scope. */
+        __syncthreads();
+        if (threadIdx.x == 0)
+            finish_round(plan, table.state, box);
+    }
+}
+
+#endif

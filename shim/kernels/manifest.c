@@ -1,0 +1,84 @@
+/* Reads the manifest's lines of tab-separated fields, in which "-" is an empty one. */
+#include "shim/kernels/manifest.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_LINE "pkft-twin\t1"
+
+static const char *next_field(char **line)
+{
+    const char *field = strsep(line, "\t");
+    return field && strcmp(field, "-") != 0 ? field : NULL;
+}
+
+static bool is(const char *field, const char *word)
+{
+    return field && strcmp(field, word) == 0;
+}
+
+static int read_kernel(struct manifest *manifest, char *line)
+{
+    struct manifest_kernel kernel = {.name = next_field(&line)};
+    bool is_tracked = is(next_field(&line), "tracked");
+    kernel.parameters = next_field(&line);
+    kernel.opaque = next_field(&line);
+    kernel.unrestorable = next_field(&line);
+    kernel.read = line ? next_field(&line) : kernel.parameters;
+    if (!kernel.name || is_tracked != !kernel.opaque)
+        return -EPROTO;
+    return ARRAY_PUSH(&manifest->kernels, kernel);
+}
+
+static int read_variable(struct manifest *manifest, char *line)
+{
+    const char *name = next_field(&line), *flags = next_field(&line) ?: "";
+    if (!name)
+        return -EPROTO;
+    return ARRAY_PUSH(&manifest->variables,
+                      (struct manifest_variable){name, strchr(flags, 'u'), strchr(flags, 'r'),
+                                                 strchr(flags, 'm')});
+}
+
+int manifest_parse(struct manifest *manifest, struct error *error)
+{
+    char *rest = manifest->text.bytes;
+    int status = is(strsep(&rest, "\n"), FIRST_LINE) ? 0 : -EPROTO;
+
+    while (status == 0) {
+        char *line = strsep(&rest, "\n");
+        const char *kind = next_field(&line);
+        if (is(kind, "kernel")) {
+            status = read_kernel(manifest, line);
+        } else if (is(kind, "variable")) {
+            status = read_variable(manifest, line);
+        } else if (is(kind, "error") && line) {
+            return error_set(error, -ENOTSUP, "%s", line);
+        } else if (is(kind, "ptx") && line && rest && strtoull(line, NULL, 10) == strlen(rest)) {
+            manifest->twin = *rest ? rest : NULL;
+            return 0;
+        } else {
+            status = -EPROTO;
+        }
+    }
+    return status == -ENOMEM ? error_no_memory(error)
+                             : error_set(error, -ENOTSUP, "pkft-ptx gave no complete answer");
+}
+
+void manifest_release(struct manifest *manifest)
+{
+    buffer_release(&manifest->text);
+    free(manifest->kernels.items);
+    free(manifest->variables.items);
+    *manifest = (struct manifest){0};
+}
+
+const struct manifest_kernel *manifest_find_kernel(const struct manifest *manifest,
+                                                   const char *name)
+{
+    for (size_t i = 0; i < manifest->kernels.count; i++)
+        if (is(manifest->kernels.items[i].name, name))
+            return &manifest->kernels.items[i];
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* What some work may have written: nothing, known ranges, whatever its cards say, or everything.
+ * The layers that know the work fill it in; only the epoch layer acts on it. */
+#ifndef PKFT_SHIM_MEMORY_WRITE_SET_H
+#define PKFT_SHIM_MEMORY_WRITE_SET_H
+
+#include "common/ranges.h"
+
+struct write_set {
+    struct ranges ranges;
+    bool cards;
+    bool everything;
+};
+
+static inline void write_set_add(struct write_set *set, struct range range)
+{
+    if (ranges_add(&set->ranges, range) < 0)
+        set->everything = true;
+}
+
+static inline void write_set_clear(struct write_set *set)
+{
+    set->ranges.list.count = 0;
+    set->cards = set->everything = false;
+}
+
+#endif

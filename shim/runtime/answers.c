@@ -1,0 +1,90 @@
+/* Queries whose answers depend on time or on the GPU's state. A replay takes them from the tape. */
+#include <string.h>
+
+#include "shim/objects/threads.h"
+#include "shim/runtime/gate.h"
+#include "shim/runtime/restore.h"
+#include "shim/runtime/state.h"
+#include "shim/runtime/taping.h"
+
+static bool before_answer(struct call *call)
+{
+    const struct answer_part *parts = call->answer_parts;
+    call->entry.shape = (parts[0].bytes != NULL) + 2 * (parts[1].bytes != NULL);
+    if (!taping_match(call))
+        return true;
+    if (!succeeded(call))
+        return false;
+
+    const char *answer = taping_answer(call, (parts[0].bytes ? parts[0].length : 0) +
+                                                 (parts[1].bytes ? parts[1].length : 0));
+    for (size_t i = 0; i < COUNT_OF(call->answer_parts); i++)
+        if (parts[i].bytes) {
+            memcpy(parts[i].bytes, answer, parts[i].length);
+            answer += parts[i].length;
+        }
+    return false;
+}
+
+static void after_answer(struct call *call)
+{
+    for (size_t i = 0; is_recording() && succeeded(call) && i < COUNT_OF(call->answer_parts); i++)
+        if (call->answer_parts[i].bytes)
+            taping_put_answer(call, call->answer_parts[i].bytes, call->answer_parts[i].length);
+}
+
+const struct call_kind answer_call = {
+    .flags = CALL_TAPED, .before = before_answer, .after = after_answer};
+
+/* A poll that fails is not taped. One that succeeds says how many of its thread's failed since that
+ * thread's last taped call, so a replay gives the very same series of results. */
+static __thread struct {
+    uint64_t count, ordinal, since_ns;
+} failed;
+
+static uint64_t failed_polls(void)
+{
+    return failed.ordinal == taping_ordinal() ? failed.count : 0;
+}
+
+static bool is_taped_next(const struct call *call)
+{
+    const struct taped *next = player_next_call(restore_player(), thread_identity());
+    return next->entry.label == label_id(&call->label) && failed_polls() >= next->entry.size;
+}
+
+static bool before_poll(struct call *call)
+{
+    if (!is_replaying())
+        return true;
+    if (!is_taped_next(call)) {
+        if (failed_polls())
+            restore_check_progress(call, failed.since_ns);
+        call->result = CUDA_ERROR_NOT_READY;
+        return false;
+    }
+
+    /* The program will now read the answers that lie before the event, so they must be there. */
+    taping_match(call);
+    runtime_unlock();
+    if (succeeded(call) && call->stream)
+        driver.cuStreamSynchronize(call->stream);
+    else if (succeeded(call))
+        driver.cuEventSynchronize(call->event);
+    runtime_lock();
+    return false;
+}
+
+static void after_poll(struct call *call)
+{
+    call->entry.size = failed_polls();
+    if (call->result != CUDA_ERROR_NOT_READY)
+        return;
+    call->flags &= ~CALL_TAPED;
+    failed.since_ns = call->entry.size ? failed.since_ns : clock_now_ns();
+    failed.count = call->entry.size + 1;
+    failed.ordinal = taping_ordinal();
+}
+
+const struct call_kind poll_call = {
+    .flags = CALL_TAPED, .before = before_poll, .after = after_poll};

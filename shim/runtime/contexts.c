@@ -1,0 +1,226 @@
+/* Sets contexts up and tears them down, and handles the calls that act on a whole context. */
+#include "shim/runtime/contexts.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "shim/driver/wait.h"
+#include "shim/memory/ipc.h"
+#include "shim/runtime/code.h"
+#include "shim/runtime/gate.h"
+#include "shim/runtime/loss.h"
+#include "shim/runtime/taping.h"
+
+struct context *context_after(struct context *previous)
+{
+    for (struct context *context = previous ? previous + 1 : runtime.contexts;
+         context < runtime.contexts + MAX_CONTEXTS; context++)
+        if (context->handle)
+            return context;
+    return NULL;
+}
+
+CUcontext current_handle(void)
+{
+    CUcontext handle = NULL;
+    return driver.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? handle : NULL;
+}
+
+/* With NULL, a free slot. */
+static struct context *find(CUcontext handle)
+{
+    for (unsigned slot = 0; slot < MAX_CONTEXTS; slot++)
+        if (runtime.contexts[slot].handle == handle)
+            return &runtime.contexts[slot];
+    return NULL;
+}
+
+static int set_up(struct context *context, CUcontext handle, struct error *error)
+{
+    unsigned slot = (unsigned)(context - runtime.contexts);
+    CUdevice device = 0;
+    int major = 0, minor = 0;
+    int status = DRIVER(error, cuCtxGetDevice, &device)
+        ?: DRIVER(error, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
+        ?: DRIVER(error, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+        ?: tracker_init(&runtime.epochs.trackers[slot], slot, handle, runtime.settings.staging_bytes, error);
+    if (status < 0)
+        return error_set(error, status, "cannot set pkft up on GPU %d: %s", device, error->text);
+
+    /* Contexts of one GPU can write each other's memory, but mark only their own cards. */
+    FOR_EACH_CONTEXT(other)
+    runtime.epochs.is_aliased |= other->device == device;
+    *context = (struct context){.handle = handle,
+                                .device = device,
+                                .slot = slot,
+                                .compute_capability = (unsigned)(major * 10 + minor)};
+    arena_init(&context->arena, device);
+    return 0;
+}
+
+struct context *context_get(CUcontext handle)
+{
+    struct context *context = handle && is_protected() ? find(handle) : NULL;
+    if (context || !handle || !is_protected())
+        return context;
+
+    context = find(NULL);
+    if (!context) {
+        lose_protection(-ENOTSUP, "the program has more than %d contexts", MAX_CONTEXTS);
+        return NULL;
+    }
+    struct error error;
+    driver_enter(handle);
+    int status = set_up(context, handle, &error);
+    driver_leave();
+    return keep_protection(status, &error) ? context : NULL;
+}
+
+int contexts_poll(struct error *error)
+{
+    int status = 0;
+    FOR_EACH_CONTEXT(context)
+    {
+        if (status < 0 || !context->streams.busy.count)
+            continue;
+        driver_enter(context->handle);
+        status = streams_poll(&context->streams, error);
+        driver_leave();
+    }
+    return status;
+}
+
+void contexts_await_lease_end(void)
+{
+    struct patience patience = patience_for(STUCK_NS);
+    while (epochs_is_leased(&runtime.epochs) && runtime_pause(&patience))
+        continue;
+}
+
+void context_drop_extent(struct extent *extent)
+{
+    keep_protection_if_stored(epochs_forget(&runtime.epochs, extent));
+    ipc_withdraw(extent->address);
+    extents_remove(&runtime.extents, extent);
+}
+
+/* The executor must leave for the driver's wait, and some programs spend nearly all their time in
+ * it. So while an epoch drains, pkft does most of the waiting itself. */
+static void prepare_sync(struct call *call)
+{
+    (void)call;
+    struct patience patience = patience_for(STUCK_NS);
+    while (is_recording() && epochs_has_tasks(&runtime.epochs) && !runtime.captures.count &&
+           !runtime.epochs.pauses && contexts_poll(NULL) == -EAGAIN && runtime_pause(&patience))
+        continue;
+}
+
+const struct call_kind context_sync_call = {.flags = CALL_WAITS | CALL_SYNCS,
+                                            .prepare = prepare_sync};
+
+static bool is_primary_active(CUdevice device)
+{
+    unsigned flags;
+    int is_active = 0;
+    return driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active) == CUDA_SUCCESS &&
+           is_active;
+}
+
+static bool end_applies(struct call *call)
+{
+    CUdevice device = call->scope.primary_of;
+    if (call->scope.handle)
+        call->scope.primary_of = CU_DEVICE_INVALID;
+    else if (is_primary_active(device) &&
+             driver.cuDevicePrimaryCtxRetain(&call->scope.handle, device) == CUDA_SUCCESS)
+        driver.cuDevicePrimaryCtxRelease_v2(device);
+    if (!call->scope.handle)
+        return false;
+    if (!find(call->scope.handle))
+        call->flags &= ~CALL_TAPED;
+    return true;
+}
+
+/* The staging buffer, and the registration of the ring, may go with the context. */
+static void prepare_end(struct call *call)
+{
+    struct error error;
+    if (!(call->flags & CALL_TAPED) || !runtime.is_logging || runtime.is_exiting)
+        return;
+    struct patience patience = patience_for(STUCK_NS);
+    while (runtime.epochs.pauses && runtime_pause(&patience))
+        continue;
+    keep_protection(epochs_wait(&runtime.epochs, epochs_is_drained, &error), &error);
+}
+
+static bool before_end(struct call *call)
+{
+    if (call->flags & CALL_TAPED)
+        taping_match(call);
+    return true;
+}
+
+static void tear_down(struct context *context)
+{
+    for (size_t i = runtime.extents.list.count; i-- > 0;) {
+        struct extent *extent = &runtime.extents.list.items[i];
+        if (extent->context != context->slot)
+            continue;
+        if (extent->kind == EXTENT_MAPPING)
+            lose_to_unrestorable("the program", "keeps mapped memory beyond its context");
+        context_drop_extent(extent);
+    }
+    /* Mappings outlive their context, so the arena's and the cards' must be undone. */
+    arena_release(&context->arena);
+    epochs_drop_context(&runtime.epochs, context->slot);
+    streams_release(&context->streams);
+    free(context->retired.items);
+    *context = (struct context){0};
+}
+
+static void after_end(struct call *call)
+{
+    CUdevice device = call->scope.primary_of;
+    if (!succeeded(call) || (device != CU_DEVICE_INVALID && is_primary_active(device)))
+        return;
+
+    code_forget_context(call->scope.handle);
+    for (size_t i = runtime.pinned.buffers.count; i-- > 0;)
+        if (runtime.pinned.buffers.items[i].context == call->scope.handle)
+            pinned_remove(&runtime.pinned, &runtime.pinned.buffers.items[i]);
+    runtime.has_untaped_facts = true;
+    struct context *context = find(call->scope.handle);
+    if (context)
+        tear_down(context);
+}
+
+const struct call_kind context_end_call = {
+    .flags = CALL_TAPED | CALL_WAITS | CALL_ALWAYS,
+    .applies = end_applies,
+    .prepare = prepare_end,
+    .before = before_end,
+    .after = after_end,
+};
+
+/* The driver's peer access does not reach mapped memory, so the arena is opened by hand. */
+static void after_peer(struct call *call)
+{
+    CUdevice device;
+    if (!succeeded(call) || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return;
+    struct context *owner = context_get(call->scope.handle) ?: find(call->scope.handle);
+    if (!owner)
+        return;
+
+    struct error error;
+    runtime.epochs.is_aliased = true;
+    runtime_unlock();
+    int status = arena_set_peer(&owner->arena, device, call->scope.is_peer, &error);
+    runtime_lock();
+    if (!keep_protection(status, &error))
+        call->result = CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+}
+
+const struct call_kind peer_call = {.flags = CALL_WAITS | CALL_ALWAYS, .after = after_peer};
+
+const struct call_kind waiting_call = {.flags = CALL_WAITS};

@@ -1,0 +1,123 @@
+/* Decides whether a cut is possible, joins, captures, and tells the governor what it cost. */
+#include "shim/runtime/cuts.h"
+
+#include <errno.h>
+
+#include "common/message.h"
+#include "common/units.h"
+#include "shim/driver/wait.h"
+#include "shim/epoch/capture.h"
+#include "shim/runtime/allocations.h"
+#include "shim/runtime/contexts.h"
+#include "shim/runtime/gate.h"
+#include "shim/runtime/launches.h"
+#include "shim/runtime/loss.h"
+#include "shim/runtime/mappings.h"
+#include "shim/runtime/pump.h"
+#include "shim/runtime/session.h"
+#include "shim/runtime/taping.h"
+
+#define OVERDUE_JOIN_LIMIT_NS (30 * SECOND)
+
+bool cuts_join(uint64_t limit_ns)
+{
+    struct patience patience = patience_for(limit_ns);
+    if (runtime.captures.count || !gate_hold(limit_ns))
+        return false;
+
+    /* Even a query would invalidate a capture that began before the gate closed. */
+    int status = -EAGAIN;
+    struct error error;
+    while (!runtime.captures.count && (status = contexts_poll(&error)) == -EAGAIN &&
+           patience_pause(&patience))
+        continue;
+    if (status != -EAGAIN)
+        keep_protection(status, &error);
+    if (status == 0 && is_protected())
+        return true;
+    gate_release();
+    return false;
+}
+
+static struct moment this_moment(void)
+{
+    return (struct moment){clock_now_ns(), runtime.launches};
+}
+
+static const char *obstacle(void)
+{
+    if (runtime.captures.count)
+        return "a stream capture is under way";
+    if (mappings_hide_memory())
+        return "the program keeps device memory that is not mapped";
+    return NULL;
+}
+
+static void skip(const char *reason, uint64_t cost_ns)
+{
+    static bool has_warned;
+    governor_note_skip(&runtime.governor, this_moment(), cost_ns);
+    if (has_warned || !is_recording() || !governor_is_overdue(&runtime.governor, clock_now_ns()))
+        return;
+    has_warned = true;
+    message("no epoch has been possible for %s: %s",
+            format_duration(runtime.settings.max_interval_ns).text, reason);
+}
+
+/* The gate is held and the streams are idle. */
+static void capture(void)
+{
+    bool goes_by_count = runtime.settings.interval_launches != 0;
+    struct error error;
+    if (!keep_protection(epochs_wait(&runtime.epochs, epochs_is_ready, &error), &error))
+        return;
+
+    launches_load_deferred_twins();
+    allocations_reclaim_idle();
+    taping_write_facts();
+    struct capture_request request = {goes_by_count, runtime.calls, runtime.launches,
+                                      session_age_ns()};
+    struct capture_result result;
+    if (!is_recording() ||
+        !keep_protection(capture_epoch(&runtime.epochs, request, &result, &error), &error))
+        return;
+
+    /* An open epoch stays due, and is cut again as soon as its pre-copy has ended. */
+    runtime.has_new_work = !result.is_committed;
+    if (result.is_committed)
+        governor_note_epoch(&runtime.governor, this_moment(), result.stall_ns);
+    pump_nudge();
+}
+
+static bool is_wanted(enum occasion occasion)
+{
+    bool goes_by_count = runtime.settings.interval_launches != 0;
+    if (!is_recording() || !runtime.has_new_work || gate_is_held() ||
+        (occasion == AFTER_LAUNCH && !goes_by_count))
+        return false;
+    if (!governor_wants_cut(&runtime.governor, occasion, this_moment()))
+        return false;
+    /* A cut by count waits for the epoch before; one by time does not hold the program for it. */
+    if (goes_by_count && occasion != IN_BACKGROUND)
+        return true;
+    return !epochs_has_tasks(&runtime.epochs) &&
+           runtime.epochs.durable_commits == runtime.epochs.commits;
+}
+
+void cuts_consider(enum occasion occasion)
+{
+    if (!is_wanted(occasion))
+        return;
+
+    uint64_t started_ns = clock_now_ns();
+    bool is_overdue = governor_is_overdue(&runtime.governor, started_ns);
+    if (obstacle() || !cuts_join(is_overdue ? OVERDUE_JOIN_LIMIT_NS : JOIN_LIMIT_NS)) {
+        skip(obstacle() ?: "the program's kernels do not end", clock_now_ns() - started_ns);
+        return;
+    }
+    if (obstacle())
+        skip(obstacle(), 0);
+    else if (epochs_next_tracker(&runtime.epochs, NULL))
+        capture();
+    gate_release();
+}

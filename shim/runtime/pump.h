@@ -1,0 +1,17 @@
+/* The shim's one thread. It renews the executor's lease, feeds and watches the daemon, and takes
+ * the cuts for which the program gives no occasion. The lock is held for each function. */
+#ifndef PKFT_SHIM_RUNTIME_PUMP_H
+#define PKFT_SHIM_RUNTIME_PUMP_H
+
+void pump_start(void);
+
+/* Wakes it if an epoch is in flight. */
+void pump_nudge(void);
+
+/* Slows a program whose tape grows faster than the daemon takes it. */
+void pump_limit_backlog(void);
+
+/* For a process that is ending: gives a committed epoch a short time to drain. */
+void pump_finish(void);
+
+#endif

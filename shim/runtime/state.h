@@ -1,0 +1,89 @@
+/* The shim's state, all behind one lock, and the rules for living in another's process:
+ *
+ * - The lock is never held across a call that may wait for the program's kernels, unless the gate
+ * is held and those have ended: a kernel may be spinning on work that another thread has yet to
+ * submit.
+ * - errno, signals, file descriptors and children stay the program's own.
+ * - A failure of pkft's ends protection with one line on stderr, never the program (loss.h). */
+#ifndef PKFT_SHIM_RUNTIME_STATE_H
+#define PKFT_SHIM_RUNTIME_STATE_H
+
+#include "common/settings.h"
+#include "shim/epoch/epochs.h"
+#include "shim/kernels/links.h"
+#include "shim/kernels/variables.h"
+#include "shim/memory/arena.h"
+#include "shim/objects/streams.h"
+#include "shim/runtime/call.h"
+#include "shim/runtime/governor.h"
+
+enum phase {
+    PHASE_RECORDING,
+    PHASE_REPLAYING,
+    PHASE_UNPROTECTED
+};
+
+/* Arena memory that the program has freed, but that queued work may still use. */
+struct retired {
+    uint64_t address, size;
+    CUstream stream;
+    CUevent event; /* after which it is unused; if NULL, once the context has been idle */
+};
+
+struct context {
+    CUcontext handle; /* NULL if this slot is free */
+    CUdevice device;
+    unsigned slot;
+    unsigned compute_capability;
+    struct arena arena;
+    struct streams streams;
+    ARRAY(struct retired) retired;
+};
+
+extern struct runtime {
+    enum phase phase;
+    struct settings settings;
+    bool is_exiting;
+
+    struct context contexts[MAX_CONTEXTS];
+    struct extents extents;
+    struct pinned pinned;
+    struct modules modules;
+    struct links links;
+    struct variables variables;
+    struct map graphs;        /* by CUgraphExec */
+    ARRAY(CUstream) captures; /* the streams on which a capture has begun */
+    bool uses_host_callbacks;
+    bool has_untaped_facts; /* pinned buffers or variables have changed */
+    uint64_t last_extent_id;
+
+    struct epochs epochs;
+    struct governor governor;
+    struct daemon daemon;
+    struct recorder recorder;
+    bool is_logging;          /* the daemon has a branch, and the pump runs */
+    bool has_new_work;        /* since the last capture */
+    uint64_t calls, launches; /* since the run began */
+} runtime;
+
+static inline bool is_recording(void)
+{
+    return runtime.phase == PHASE_RECORDING;
+}
+
+static inline bool is_replaying(void)
+{
+    return runtime.phase == PHASE_REPLAYING;
+}
+
+static inline bool is_protected(void)
+{
+    return runtime.phase != PHASE_UNPROTECTED;
+}
+
+static inline bool succeeded(const struct call *call)
+{
+    return call->result == CUDA_SUCCESS;
+}
+
+#endif

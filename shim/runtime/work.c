@@ -1,0 +1,209 @@
+/* When recording, work goes to the GPU and onto the tape. In a replay it is checked against the
+ * tape and skipped, and only what it did on the host is repeated. */
+#include "shim/runtime/work.h"
+
+#include <errno.h>
+
+#include "common/checksum.h"
+#include "shim/objects/threads.h"
+#include "shim/runtime/contexts.h"
+#include "shim/runtime/divergence.h"
+#include "shim/runtime/gate.h"
+#include "shim/runtime/loss.h"
+#include "shim/runtime/restore.h"
+#include "shim/runtime/taping.h"
+#include "shim/tape/transfers.h"
+
+bool work_applies(struct call *call)
+{
+    CUcontext handle = current_handle();
+    if (!handle && call->stream != CU_STREAM_LEGACY && call->stream != CU_STREAM_PER_THREAD &&
+        driver.cuStreamGetCtx(call->stream, &handle) != CUDA_SUCCESS)
+        handle = NULL;
+    /* With no context the call can only fail. */
+    call->context = context_get(handle);
+    return call->context != NULL;
+}
+
+void work_describe_copy(struct step *step)
+{
+    struct copy *copy = &step->copy;
+    copy_resolve(copy, &runtime.extents, &runtime.pinned);
+    step->shape = copy_digest(copy, &runtime.extents);
+    if (copy->to.kind == PLACE_ARRAY)
+        step->unrestorable = "writes a CUDA array";
+    else if (copy->to.kind == PLACE_DEVICE &&
+             !extents_cover(&runtime.extents, copy_span(copy, &copy->to)))
+        step->unrestorable = "writes device memory that pkft did not see allocated";
+}
+
+static bool any_step(const struct steps *steps, bool (*test)(const struct step *))
+{
+    for (size_t i = 0; i < steps->count; i++)
+        if (!steps->items[i].is_disabled && test(&steps->items[i]))
+            return true;
+    return false;
+}
+
+static bool downloads_to_pageable(const struct step *step)
+{
+    return step_is_download(step) && step->copy.to.kind == PLACE_PAGEABLE;
+}
+
+static bool involves_pageable(const struct step *step)
+{
+    return downloads_to_pageable(step) ||
+           (step_is_upload(step) && step->copy.from.kind == PLACE_PAGEABLE);
+}
+
+/* Its bytes can be read at once, unless earlier work in the stream may be about to fill them. */
+static bool is_late(const struct step *step)
+{
+    if (!step_is_upload(step))
+        return step_is_download(step);
+    const struct pinned_buffer *buffer = pinned_find(&runtime.pinned, step->copy.from.address);
+    return runtime.uses_host_callbacks || !buffer || buffer->is_downloaded_to;
+}
+
+static bool happens_late(struct work work)
+{
+    if (work.manner == WORK_GRAPH)
+        return any_step(work.steps, step_involves_host);
+    return work.manner == WORK_ASYNCHRONOUS && any_step(work.steps, is_late) &&
+           !any_step(work.steps, involves_pageable);
+}
+
+static void note_host_effects(const struct steps *steps)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
+        struct pinned_buffer *buffer =
+            step_is_download(step) ? pinned_find(&runtime.pinned, step->copy.to.address) : NULL;
+        if (buffer)
+            buffer->is_downloaded_to = true;
+        runtime.uses_host_callbacks |= step->kind == STEP_CALLBACK;
+    }
+}
+
+static void digest_steps(struct call *call, const struct steps *steps)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
+        if (step->is_disabled)
+            continue;
+        call->entry.shape = checksum_word(step->shape, call->entry.shape);
+        call->entry.data = checksum_word(step->data, call->entry.data);
+    }
+}
+
+static void replay_late(struct call *call, const struct steps *steps, const struct taped *late)
+{
+    struct error description, error;
+    divergence_describe(call, "uploaded bytes", &description);
+    note_host_effects(steps);
+    keep_protection(late_replay(steps, late, call->stream, description.text, diverge_with, &error),
+                    &error);
+}
+
+static void replay_now(struct call *call, struct work work)
+{
+    const char *answer = taping_answer(call, transfers_answer_bytes(work.steps));
+    runtime_unlock();
+    /* The real call would have come behind earlier deliveries and callbacks. */
+    if (work.manner == WORK_SYNCHRONOUS || any_step(work.steps, downloads_to_pageable))
+        driver.cuStreamSynchronize(call->stream);
+    transfers_deliver(work.steps, answer);
+    call->entry.data ^= transfers_digest_uploads(work.steps);
+    runtime_lock();
+}
+
+static void replay(struct call *call, struct work work)
+{
+    if (!succeeded(call))
+        return;
+    const struct taped *late = player_late(restore_player(), thread_identity(), taping_ordinal());
+    if (!late && any_step(work.steps, step_involves_host))
+        replay_now(call, work);
+    taping_match_data(call, any_step(work.steps, step_is_kernel) ? "arguments" : "uploaded bytes");
+    if (late)
+        replay_late(call, work.steps, late);
+}
+
+bool work_before(struct call *call, struct work work)
+{
+    digest_steps(call, work.steps);
+    if (taping_match(call)) {
+        replay(call, work);
+        return false;
+    }
+    if (is_recording() && happens_late(work)) {
+        call->late_job = late_prepare(work.steps, work.relays);
+        keep_protection_if_stored(call->late_job ? 0 : -ENOMEM);
+    }
+    return true;
+}
+
+static void report_unrestorable(const struct call *call, const char *what)
+{
+    struct buffer who = {0};
+    label_format(&call->label, &who);
+    lose_to_unrestorable(who.bytes ?: "the program", what);
+    buffer_release(&who);
+}
+
+static bool will_move(uint64_t word)
+{
+    return pinned_find(&runtime.pinned, word) ||
+           extents_stable_address(&runtime.extents, word) != word;
+}
+
+static void record_now(struct call *call, struct work work)
+{
+    if (transfers_upload_word(work.steps, will_move))
+        report_unrestorable(call,
+                            "stores the address of pinned memory or of a variable on the GPU");
+
+    size_t bytes = transfers_answer_bytes(work.steps);
+    if (!keep_protection_if_stored(buffer_extend(&call->answer, bytes)))
+        return;
+    runtime_unlock();
+    /* The driver promises no more than that such a copy may be synchronous. */
+    if (work.manner == WORK_ASYNCHRONOUS && bytes)
+        driver.cuStreamSynchronize(call->stream);
+    transfers_gather(work.steps, call->answer.bytes);
+    call->entry.data ^= transfers_digest_uploads(work.steps);
+    runtime_lock();
+}
+
+static void record(struct call *call, struct work work)
+{
+    for (size_t i = 0; i < work.steps->count; i++) {
+        const struct step *step = &work.steps->items[i];
+        if (step->is_disabled)
+            continue;
+        step_add_writes(step, &runtime.epochs.written);
+        runtime.launches += step_is_kernel(step);
+        if (step->unrestorable)
+            report_unrestorable(call, step->unrestorable);
+    }
+    runtime.has_new_work = true;
+
+    struct error error;
+    if (call->late_job) {
+        note_host_effects(work.steps);
+        keep_protection(late_record(call->late_job, &runtime.recorder, thread_identity(),
+                                    taping_ordinal(), call->stream, &error),
+                        &error);
+    } else if (any_step(work.steps, step_involves_host)) {
+        record_now(call, work);
+    }
+    keep_protection(streams_note_work(&call->context->streams, call->stream, &error), &error);
+}
+
+void work_after(struct call *call, struct work work)
+{
+    if (is_recording() && succeeded(call))
+        record(call, work);
+    else
+        late_cancel(call->late_job);
+}

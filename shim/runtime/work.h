@@ -1,0 +1,28 @@
+/* What launches, copies and graphs have in common, once they are steps: the tape, the write set and
+ * the host's side of transfers. The lock is held. */
+#ifndef PKFT_SHIM_RUNTIME_WORK_H
+#define PKFT_SHIM_RUNTIME_WORK_H
+
+#include "shim/runtime/call.h"
+
+struct work {
+    const struct steps *steps;
+    enum {
+        WORK_SYNCHRONOUS,  /* the host's part is over when the call returns */
+        WORK_ASYNCHRONOUS, /* the same, unless the host memory is pinned */
+        WORK_GRAPH,
+    } manner;
+    struct relays *relays;
+};
+
+/* An `applies` hook for all work: finds its context. */
+bool work_applies(struct call *call);
+
+/* `call->entry.shape` may already hold a digest of what the steps leave out. */
+bool work_before(struct call *call, struct work work);
+void work_after(struct call *call, struct work work);
+
+/* Resolves a copy's places and describes it. */
+void work_describe_copy(struct step *step);
+
+#endif
