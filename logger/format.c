@@ -61,7 +61,8 @@ const char *extents_problem(const struct log_extent *extents, size_t count)
     return NULL;
 }
 
-const struct log_extent *extents_find(const struct log_extent *extents, size_t count, uint64_t id)
+const struct log_extent *log_extents_find(const struct log_extent *extents, size_t count,
+                                          uint64_t id)
 {
     size_t low = 0, high = count;
     while (low < high) {

@@ -132,6 +132,7 @@ uint64_t extent_page_count(const struct log_extent *extent);
 /* NULL, or what makes this no table of extents. */
 const char *extents_problem(const struct log_extent *extents, size_t count);
 /* In a table with no problem; NULL if it is absent. */
-const struct log_extent *extents_find(const struct log_extent *extents, size_t count, uint64_t id);
+const struct log_extent *log_extents_find(const struct log_extent *extents, size_t count,
+                                          uint64_t id);
 
 #endif

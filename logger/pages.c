@@ -64,7 +64,7 @@ static void selection_release(struct selection *selection)
 
 static const struct log_extent *live_extent(const struct selection *selection, uint64_t id)
 {
-    return extents_find(selection->extents, selection->epoch->extent_count, id);
+    return log_extents_find(selection->extents, selection->epoch->extent_count, id);
 }
 
 /* Returns whether the entry holds the newest version of any page. */

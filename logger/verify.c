@@ -52,7 +52,7 @@ static int take_state(struct verifier *verifier, const struct log_extent *extent
                       struct extent_state *state)
 {
     struct table *old = &verifier->table;
-    const struct log_extent *before = extents_find(old->extents, old->count, extent->id);
+    const struct log_extent *before = log_extents_find(old->extents, old->count, extent->id);
     if (before && before->length == extent->length) {
         *state = old->states[before - old->extents];
         old->states[before - old->extents] = (struct extent_state){0};
@@ -134,7 +134,8 @@ static int apply_pages(struct verifier *verifier, const struct record *record)
         status = page_record_read_data(pages, &verifier->cursor, NULL);
     for (size_t i = 0; status == 0 && i < pages->count; i++) {
         const struct page_entry *entry = &pages->entries[i];
-        const struct log_extent *extent = extents_find(table->extents, table->count, entry->extent);
+        const struct log_extent *extent =
+            log_extents_find(table->extents, table->count, entry->extent);
         if (!extent)
             continue;
         status = page_record_check_range(pages, entry, extent, verifier->cursor.error);

@@ -230,7 +230,7 @@ static int check_extents(const struct writer *writer, const struct log_extent *e
         return error_set(error, -EPROTO, "%s", problem);
     for (const struct log_extent *extent = extents; extent != extents + count; extent++) {
         const struct log_extent *before =
-            extents_find(writer->extents, writer->extent_count, extent->id);
+            log_extents_find(writer->extents, writer->extent_count, extent->id);
         if (before && before->length != extent->length)
             return error_set(error, -EPROTO, "extent %" PRIu64 " changed its length", extent->id);
         if (page_end(writer, extent->id) > extent_page_count(extent))

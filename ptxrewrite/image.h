@@ -11,6 +11,7 @@
 #include "common/array.h"
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/locate.h"
 
 enum {
     IMAGE_MAX_PART_BYTES = 1 << 30
@@ -44,10 +45,6 @@ struct image_part {
 struct image {
     ARRAY(struct image_part) parts;
 };
-
-/* For an image in this process's memory, as cuModuleLoadData gets it: follows a fatbin's wrapper,
- * and returns where the image starts and how long its own headers say that it is. */
-const void *image_locate(const void *pointer, size_t *length);
 
 /* Whatever is neither a fatbin nor an ELF file is taken for PTX text. 0, -EBADMSG or -ENOMEM. */
 int image_open(struct image *image, const void *bytes, size_t length, struct error *error);

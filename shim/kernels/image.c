@@ -1,57 +1,11 @@
-/* Measures and copies images. They come without a length, so it is read from their headers;
- * everything else about them is for pkft-ptx to read, outside the program. */
+/* Keeps images. Reading them is for pkft-ptx, outside the program. */
 #include "shim/kernels/image.h"
 
-#include <elf.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/buffer.h"
 #include "common/checksum.h"
-#include "common/util.h"
-
-#define WRAPPER_MAGIC 0x466243B1U
-#define FATBIN_MAGIC 0xBA55ED50U
-
-struct wrapper {
-    uint32_t magic, version;
-    const void *fatbin;
-};
-
-struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_bytes;
-    uint64_t entry_bytes;
-};
-
-/* Byte by byte, since a text may end before the fourth. */
-static bool starts_with(const void *data, uint32_t magic)
-{
-    return strncmp(data, (const char *)&magic, sizeof magic) == 0;
-}
-
-static size_t elf_length(const char *bytes)
-{
-    Elf64_Ehdr header;
-    Elf64_Shdr section;
-    memcpy(&header, bytes, sizeof header);
-    memcpy(&section, bytes + header.e_shoff, sizeof section);
-    uint64_t sections = header.e_shnum ?: section.sh_size;
-    /* Sections that take no room in the file have types of NVIDIA's own, but both tables follow
-     * all the contents. */
-    return max_u64(header.e_shoff + sections * header.e_shentsize,
-                   header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize);
-}
-
-static size_t length_of(const void *data)
-{
-    if (starts_with(data, FATBIN_MAGIC)) {
-        struct fatbin_header header;
-        memcpy(&header, data, sizeof header);
-        return header.header_bytes + header.entry_bytes;
-    }
-    return strncmp(data, ELFMAG, SELFMAG) == 0 ? elf_length(data) : strlen(data);
-}
+#include "common/locate.h"
 
 static struct image *create(const void *bytes, size_t length, void *copy)
 {
@@ -72,13 +26,9 @@ struct image *image_keep_bytes(const void *bytes, size_t length)
 
 struct image *image_keep(const void *data, bool is_preserved)
 {
-    if (starts_with(data, WRAPPER_MAGIC)) {
-        struct wrapper wrapper;
-        memcpy(&wrapper, data, sizeof wrapper);
-        data = wrapper.fatbin;
-    }
-    return is_preserved ? create(data, length_of(data), NULL)
-                        : image_keep_bytes(data, length_of(data));
+    size_t length;
+    const void *bytes = image_locate(data, &length);
+    return is_preserved ? create(bytes, length, NULL) : image_keep_bytes(bytes, length);
 }
 
 struct image *image_keep_file(const char *path)

@@ -1,10 +1,12 @@
 /* Measures an image that a program passes without a length, trusting its headers as the driver
- * must. It is a file of its own so that linking it brings in no library. */
+ * must. */
+#include "common/locate.h"
+
 #include <elf.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "common/util.h"
-#include "ptxrewrite/fatbin.h"
 
 /* Stops at a NUL, since text may be shorter than the magic number. */
 static bool has_magic(const void *bytes, uint32_t magic)
