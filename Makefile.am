@@ -52,3 +52,10 @@ include tests/unit/logger/local.am
 include tests/unit/restore/local.am
 include tests/unit/shim/local.am
 include tests/e2e/local.am
+include tests/simgpu/cudart/local.am
+include tests/e2e/members/local.am
+include tests/e2e/runtime/local.am
+include tests/e2e/frameworks/local.am
+include tests/e2e/numba_suite/local.am
+include tests/e2e/sequences/local.am
+include tests/gpu/local.am

@@ -1,0 +1,93 @@
+"""distilgpt2 on tinygrad, which know nothing of pkft, killed twice in mid-generation."""
+
+import sys
+import time
+from collections import Counter
+
+import pytest
+from harness import SOURCE, Lab, check_log_against_gpu
+
+pytestmark = pytest.mark.llm
+
+TOKENS = 40
+GENERATE = [sys.executable, SOURCE / "examples/llm/generate.py", "--tokens", TOKENS]
+REFERENCE = [sys.executable, SOURCE / "examples/llm/reference.py", "--tokens", TOKENS]
+
+
+def kill_at_random(lab, job, chance, after_tokens):
+    """Somewhere inside a token, once the job has an epoch of its own."""
+    epochs = lab.epoch_count()
+    job.wait_until(lambda: job.output().count("\n") >= after_tokens and lab.epoch_count() > epochs)
+    time.sleep(chance.uniform(0, 0.3))
+    outcome = lab.crash(job)
+    assert outcome.status == -9
+    return outcome, lab.member()["epochs"][-1]
+
+
+@pytest.fixture(scope="module")
+def reference_text(tmp_path_factory):
+    return Lab(tmp_path_factory.mktemp("reference"), gpu=None).plain(REFERENCE).succeeded().output
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"PKFT_TRACK": "audit", "PKFT_INTERVAL": "200launches"},
+        {"PKFT_INTERVAL": "250ms", "PKFT_BUDGET": "100%"},
+    ],
+    ids=["audited, by count", "by time"],
+)
+def test_survives_two_kills(lab, trace, chance, reference_text, settings):
+    assert lab.plain(GENERATE).succeeded().output == reference_text
+
+    first = lab.start_protected(GENERATE, **settings)
+    killed, first_cut = kill_at_random(lab, first, chance, chance.randint(3, 10))
+    assert killed.messages == []
+    later_token = killed.output.count("\n") + chance.randint(3, 10)
+    killed, second_cut = kill_at_random(lab, lab.start_restore(), chance, later_token)
+    assert reference_text.startswith(killed.output)
+    assert killed.output != reference_text
+    finished = lab.restore().succeeded()
+    assert finished.output == reference_text
+    assert len(finished.messages) == 1
+    assert lab.inspect("show")["state"] == "finished"
+    assert lab.inspect("verify")["ok"]
+
+    # By the GPU's own count, the three runs up to their cuts add up to one undisturbed run.
+    undisturbed, *runs = trace.processes()
+    assert undisturbed.graphs > TOKENS / 2
+    before_cuts = [
+        run.kernels[: run.kernels_at_snapshot[cut["attempt"] - 1]]
+        for run, cut in zip(runs, [first_cut, second_cut], strict=False)
+    ]
+    assert len(before_cuts[0]) == first_cut["launches"] > 0
+    assert len(before_cuts[0]) + len(before_cuts[1]) == second_cut["launches"]
+    assert Counter(before_cuts[0] + before_cuts[1] + runs[2].kernels) == Counter(
+        undisturbed.kernels
+    )
+
+    member = lab.member()
+    assert all(kernel["tracked"] for kernel in member["kernels"])
+    needless = [
+        pages
+        for branch, run in enumerate(runs, start=1)
+        for pages in check_log_against_gpu(member, branch, run)
+    ]
+    for epoch, pages in zip(member["epochs"], needless, strict=True):
+        assert epoch["missed_pages"] == 0
+        assert epoch["audited"] == ("PKFT_TRACK" in settings)
+        assert not epoch["scanned"]
+        assert not pages or epoch["pre_copied"] or epoch["streamed"]
+
+    # Once the weights are in the log, an epoch is far smaller than they are.
+    weights = member["epochs"][-1]["protected_bytes"]
+    loaded = next(e["number"] for e in member["epochs"] if e["protected_bytes"] > 0.99 * weights)
+    later = [epoch["bytes"] for epoch in member["epochs"] if epoch["number"] > loaded]
+    assert max(later) < weights / 100
+    first_bytes = sum(epoch["bytes"] for epoch in member["epochs"]) - sum(later)
+    print(
+        f"simulated: {weights} bytes protected, {first_bytes} logged up to epoch {loaded};",
+        f"{len(later)} later epochs of {min(later)} to {max(later)},",
+        f"median {sorted(later)[len(later) // 2]}; {len(undisturbed.kernels)} kernels, cut at",
+        f"{first_cut['launches']} and {second_cut['launches']}",
+    )
