@@ -71,8 +71,10 @@ install_python_packages() {
     install_from_pypi "$venv" "$(read_pins examples/llm/requirements.txt .ci/requirements.txt)"
 }
 
+# A toolkit can be installed in parts, and the profiler's header is a part of its own.
 is_cuda_13() {
-    [[ -x $1/bin/nvcc ]] && grep -qs '^#define CUDA_VERSION 13' "$1/include/cuda.h"
+    [[ -x $1/bin/nvcc && -f $1/include/cudaProfiler.h ]] &&
+        grep -qs '^#define CUDA_VERSION 13' "$1/include/cuda.h"
 }
 
 # Prints the machine's own toolkit, if it has one, looking where configure does.
