@@ -89,6 +89,8 @@ static int answer_rewrite(const struct request *request, const struct image *ima
                          "rewrite takes PTX text; `pkft-ptx twin` takes cubins and fatbins");
     struct survey survey;
     int status = survey_take(&survey, image, image->parts.items, 0, error);
+    if (status == 0 && survey.module->problem)
+        status = error_set(error, -EBADMSG, "%s", survey.module->problem);
     if (status == 0 && !request->no_marks) {
         warn_of_opaque_kernels(&survey);
         status = cards_mark(survey.module, &request->table);
@@ -134,8 +136,8 @@ static uint32_t next_architecture(const struct image *image, uint32_t previous)
     uint32_t next = 0;
     for (size_t i = 0; i < image->parts.count; i++) {
         const struct image_part *part = &image->parts.items[i];
-        if (part->kind != IMAGE_PART_OTHER && part->architecture > previous &&
-            (next == 0 || part->architecture < next))
+        if ((part->kind == IMAGE_PART_PTX || part->kind == IMAGE_PART_CUBIN) &&
+            part->architecture > previous && (next == 0 || part->architecture < next))
             next = part->architecture;
     }
     return next;

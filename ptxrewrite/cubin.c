@@ -1,5 +1,5 @@
-/* Reads a cubin through libelf: its symbols, the .nv.info records that lay out each kernel's
- * parameters, and NVIDIA's notes. */
+/* Reads a cubin through libelf: its symbols, relocations and calls, the .nv.info records that lay
+ * out each kernel's parameters, and NVIDIA's notes. */
 #include "ptxrewrite/cubin.h"
 
 #include <errno.h>
@@ -14,12 +14,19 @@ enum {
      * PTX's in their third; from it on, in their second byte and in a note. */
     ABI_WITH_NOTES = 8,
     SYMBOL_IS_KERNEL = 0x10, /* in st_other */
+    SYMBOL_IS_MANAGED = 0x04,
     SYMBOL_TYPE_CUDA_OBJECT = 13,
 
     INFO_FORMAT_SIZED = 4,
+    INFO_EXTERNALS = 0x0f,
     INFO_PARAMETER = 0x17,
     INFO_LARGE_PARAMETER = 0x45,
     PARAMETER_SIZE_SHIFT = 18,
+
+    /* .nv.callgraph is pairs of u32. One that starts with 0 opens a list, and says which. */
+    LIST_OF_CALLS = -1,
+    LIST_OF_EXPOSED_FUNCTIONS = -2,
+    LIST_OF_INDIRECT_CALLERS = -3,
 
     NOTE_SOURCE_ARCHITECTURE = 2, /* u16 in .note.nv.cuinfo */
     NOTE_TOOL_NAME = 8,           /* u32 in .note.nv.tkinfo: an offset among its strings */
@@ -31,6 +38,7 @@ struct reader {
     struct cubin *cubin;
     size_t section_names;
     Elf_Scn *symbols;
+    struct bytes call_graph;
     struct map info_sections; /* by the index of the code section that each describes */
     struct error *error;
 };
@@ -113,6 +121,19 @@ static uint32_t source_architecture(struct bytes notes)
     return (uint32_t)bytes_field(&note, NOTE_SOURCE_ARCHITECTURE, 2);
 }
 
+static struct cubin_section describe_section(const char *name, const GElf_Shdr *header,
+                                             uint32_t index)
+{
+    struct cubin_section section = {.is_loaded = header->sh_flags & SHF_ALLOC,
+                                    .is_constant = strcmp(name, ".nv.constant3") == 0};
+    section.holds_variables = section.is_constant || starts_with(name, ".nv.global");
+    if (header->sh_flags & SHF_EXECINSTR)
+        section.code = index;
+    else if (starts_with(name, ".nv.constant"))
+        section.code = header->sh_info;
+    return section;
+}
+
 static int read_section(struct reader *reader, Elf_Scn *section)
 {
     struct cubin *cubin = reader->cubin;
@@ -120,9 +141,14 @@ static int read_section(struct reader *reader, Elf_Scn *section)
     const char *name = name_of(reader, section, &header);
     if (!name)
         return damaged(reader, "table of sections");
+    if (ARRAY_PUSH(&cubin->sections,
+                   describe_section(name, &header, (uint32_t)elf_ndxscn(section))) < 0)
+        return out_of_memory(reader->error);
 
     if (header.sh_type == SHT_SYMTAB)
         reader->symbols = section;
+    else if (strcmp(name, ".nv.callgraph") == 0)
+        reader->call_graph = contents_of(section);
     else if (strcmp(name, ".note.nv.tkinfo") == 0)
         cubin->options = ptxas_options(contents_of(section));
     else if (strcmp(name, ".note.nv.cuinfo") == 0)
@@ -139,16 +165,23 @@ static int read_section(struct reader *reader, Elf_Scn *section)
     return 0;
 }
 
-/* A record is a format byte, an attribute byte and a u16, which is the value or else its length.
- * Skips to the next one that describes a parameter; false at the end. */
+/* A record is a format byte, an attribute byte and a u16, which is the value or else its length. */
+static uint64_t take_record(struct bytes *records, struct bytes *value)
+{
+    uint64_t format = bytes_take_field(records, 1);
+    uint64_t attribute = bytes_take_field(records, 1);
+    uint64_t length = bytes_take_field(records, 2);
+    *value = bytes_take(records, format == INFO_FORMAT_SIZED ? length : 0);
+    return attribute;
+}
+
+/* Skips to the next record that describes a parameter; false at the end. */
 static bool take_parameter(struct bytes *records, uint32_t *ordinal,
                            struct ptx_parameter_slot *slot)
 {
     while (records->length > 0) {
-        uint64_t format = bytes_take_field(records, 1);
-        uint64_t attribute = bytes_take_field(records, 1);
-        uint64_t length = bytes_take_field(records, 2);
-        struct bytes value = bytes_take(records, format == INFO_FORMAT_SIZED ? length : 0);
+        struct bytes value;
+        uint64_t attribute = take_record(records, &value);
         if (attribute != INFO_PARAMETER && attribute != INFO_LARGE_PARAMETER)
             continue;
         *ordinal = (uint32_t)bytes_field(&value, 4, 2);
@@ -183,46 +216,76 @@ static int read_parameters(struct reader *reader, struct bytes records, struct c
     return 0;
 }
 
-static int add_kernel(struct reader *reader, const char *name, uint32_t section_index)
+static int add_call(struct reader *reader, uint64_t caller, uint64_t callee)
+{
+    struct cubin_call call = {(uint32_t)caller, (uint32_t)callee};
+    return ARRAY_PUSH(&reader->cubin->calls, call) < 0 ? out_of_memory(reader->error) : 0;
+}
+
+static int read_externals(struct reader *reader, struct bytes records, uint32_t kernel)
+{
+    int status = 0;
+    while (records.length > 0) {
+        struct bytes symbols;
+        if (take_record(&records, &symbols) != INFO_EXTERNALS)
+            continue;
+        while (symbols.length > 0 && status == 0)
+            status = add_call(reader, kernel, bytes_take_field(&symbols, 4));
+    }
+    return status;
+}
+
+static int add_kernel(struct reader *reader, const struct cubin_symbol *symbol, uint32_t index)
 {
     struct cubin *cubin = reader->cubin;
-    Elf_Scn *info = map_get(&reader->info_sections, section_index);
+    Elf_Scn *info = map_get(&reader->info_sections, symbol->section);
     if (!info)
         return damaged(reader, "description of a kernel");
-    if (ARRAY_PUSH(&cubin->kernels, (struct cubin_kernel){.name = name}) < 0)
+    if (ARRAY_PUSH(&cubin->kernels, (struct cubin_kernel){.name = symbol->name, .symbol = index}) <
+        0)
         return out_of_memory(reader->error);
-    return read_parameters(reader, contents_of(info),
-                           &cubin->kernels.items[cubin->kernels.count - 1]);
+    int status =
+        read_parameters(reader, contents_of(info), &cubin->kernels.items[cubin->kernels.count - 1]);
+    return status == 0 ? read_externals(reader, contents_of(info), index) : status;
 }
 
-static bool is_global_variable(const struct reader *reader, const GElf_Sym *symbol,
-                               const char *name, uint32_t section_index)
+static enum cubin_symbol_kind kind_of(const GElf_Sym *symbol, const struct cubin_section *section)
 {
-    int type = GELF_ST_TYPE(symbol->st_info);
-    if ((type != STT_OBJECT && type != SYMBOL_TYPE_CUDA_OBJECT) || starts_with(name, ".nv."))
-        return false;
-    if (section_index == SHN_COMMON)
-        return true;
-    if (section_index == SHN_UNDEF) /* the driver defines some names of its own */
-        return GELF_ST_BIND(symbol->st_info) != STB_WEAK;
-    GElf_Shdr header;
-    const char *section = name_of(reader, elf_getscn(reader->cubin->elf, section_index), &header);
-    return section && starts_with(section, ".nv.global");
+    switch (GELF_ST_TYPE(symbol->st_info)) {
+    case STT_FUNC:
+        return symbol->st_shndx == SHN_UNDEF ? CUBIN_EXTERNAL : CUBIN_FUNCTION;
+    case STT_OBJECT:
+    case SYMBOL_TYPE_CUDA_OBJECT:
+        return section->holds_variables || symbol->st_shndx == SHN_COMMON ? CUBIN_VARIABLE
+                                                                          : CUBIN_OTHER;
+    case STT_SECTION:
+        return CUBIN_SECTION;
+    default:
+        return CUBIN_OTHER;
+    }
 }
 
-static int read_symbol(struct reader *reader, const GElf_Sym *symbol, const char *name,
-                       uint32_t section_index)
+static int read_symbol(struct reader *reader, const GElf_Sym *entry, const char *name,
+                       uint32_t wide_index)
 {
     struct cubin *cubin = reader->cubin;
-    bool is_function = GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
-    int status = 0;
-    if (is_function && section_index == SHN_UNDEF)
-        status = ARRAY_PUSH(&cubin->externals, name);
-    else if (is_function && (symbol->st_other & SYMBOL_IS_KERNEL))
-        return add_kernel(reader, name, section_index);
-    else if (is_global_variable(reader, symbol, name, section_index))
-        status = ARRAY_PUSH(&cubin->variables, name);
-    return status < 0 ? out_of_memory(reader->error) : 0;
+    uint32_t section = entry->st_shndx < SHN_LORESERVE ? entry->st_shndx : SHN_UNDEF;
+    if (entry->st_shndx == SHN_XINDEX)
+        section = wide_index;
+    if (section >= cubin->sections.count)
+        return damaged(reader, "symbol table");
+
+    struct cubin_symbol symbol = {.name = name,
+                                  .kind = kind_of(entry, &cubin->sections.items[section]),
+                                  .section = section,
+                                  .offset = entry->st_value,
+                                  .bytes = entry->st_size,
+                                  .is_constant = cubin->sections.items[section].is_constant,
+                                  .is_managed = entry->st_other & SYMBOL_IS_MANAGED};
+    if (ARRAY_PUSH(&cubin->symbols, symbol) < 0)
+        return out_of_memory(reader->error);
+    bool is_kernel = symbol.kind == CUBIN_FUNCTION && (entry->st_other & SYMBOL_IS_KERNEL);
+    return is_kernel ? add_kernel(reader, &symbol, (uint32_t)cubin->symbols.count - 1) : 0;
 }
 
 static int read_symbols(struct reader *reader)
@@ -245,9 +308,69 @@ static int read_symbols(struct reader *reader)
                                : NULL;
         if (!name)
             return damaged(reader, "symbol table");
-        status = read_symbol(reader, &symbol, name,
-                             symbol.st_shndx == SHN_XINDEX ? wide_index : symbol.st_shndx);
+        status = read_symbol(reader, &symbol, name, wide_index);
     }
+    return status;
+}
+
+static int read_call_graph(struct reader *reader)
+{
+    struct cubin *cubin = reader->cubin;
+    int32_t list = 0;
+    int status = 0;
+    for (struct bytes pairs = reader->call_graph; pairs.length > 0 && status == 0;) {
+        uint64_t symbol = bytes_take_field(&pairs, 4), other = bytes_take_field(&pairs, 4);
+        if (symbol >= cubin->symbols.count)
+            return damaged(reader, "call graph");
+        if (symbol == 0)
+            list = (int32_t)other;
+        else if (list == LIST_OF_CALLS)
+            status = add_call(reader, symbol, other);
+        else if (list == LIST_OF_EXPOSED_FUNCTIONS)
+            cubin->symbols.items[symbol].is_exposed = true;
+        else if (list == LIST_OF_INDIRECT_CALLERS)
+            cubin->symbols.items[symbol].calls_through_pointers = true;
+    }
+    for (size_t i = 0; i < cubin->calls.count && status == 0; i++)
+        if (cubin->calls.items[i].callee >= cubin->symbols.count)
+            status = damaged(reader, "call graph");
+    return status;
+}
+
+static int read_relocations(struct reader *reader, Elf_Scn *section)
+{
+    struct cubin *cubin = reader->cubin;
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) ||
+        (header.sh_type != SHT_REL && header.sh_type != SHT_RELA))
+        return 0;
+    struct bytes entries = contents_of(section);
+    if (entries.overrun || header.sh_info >= cubin->sections.count ||
+        cubin->sections.items[header.sh_info].code >= cubin->sections.count)
+        return damaged(reader, "table of relocations");
+
+    while (cubin->sections.items[header.sh_info].is_loaded && entries.length > 0) {
+        struct bytes entry = bytes_take(&entries, header.sh_type == SHT_REL ? sizeof(Elf64_Rel)
+                                                                            : sizeof(Elf64_Rela));
+        uint64_t info = bytes_field(&entry, offsetof(Elf64_Rel, r_info), 8);
+        struct cubin_relocation relocation = {header.sh_info, ELF64_R_SYM(info), ELF64_R_TYPE(info),
+                                              bytes_field(&entry, 0, 8)};
+        if (entry.overrun || relocation.symbol >= cubin->symbols.count)
+            return damaged(reader, "table of relocations");
+        const struct cubin_symbol *target = &cubin->symbols.items[relocation.symbol];
+        cubin->sections.items[target->section].is_relocation_base |= target->kind == CUBIN_SECTION;
+        if (ARRAY_PUSH(&cubin->relocations, relocation) < 0)
+            return out_of_memory(reader->error);
+    }
+    return 0;
+}
+
+static int read_each_section(struct reader *reader, int (*read)(struct reader *, Elf_Scn *))
+{
+    int status = 0;
+    Elf *elf = reader->cubin->elf;
+    for (Elf_Scn *section = NULL; status == 0 && (section = elf_nextscn(elf, section));)
+        status = read(reader, section);
     return status;
 }
 
@@ -259,10 +382,15 @@ static int read_elf(struct reader *reader)
     if (!cubin->elf || elf_getshdrstrndx(cubin->elf, &reader->section_names) < 0)
         return damaged(reader, "table of sections");
 
-    int status = 0;
-    for (Elf_Scn *section = NULL; status == 0 && (section = elf_nextscn(cubin->elf, section));)
-        status = read_section(reader, section);
-    return status == 0 ? read_symbols(reader) : status;
+    /* libelf passes over section 0. */
+    if (ARRAY_PUSH(&cubin->sections, (struct cubin_section){0}) < 0)
+        return out_of_memory(reader->error);
+    int status = read_each_section(reader, read_section);
+    if (status == 0)
+        status = read_symbols(reader);
+    if (status == 0)
+        status = read_call_graph(reader);
+    return status == 0 ? read_each_section(reader, read_relocations) : status;
 }
 
 int cubin_open(struct cubin *cubin, const struct image_part *part, struct error *error)
@@ -290,8 +418,10 @@ void cubin_release(struct cubin *cubin)
     for (size_t i = 0; i < cubin->kernels.count; i++)
         free(cubin->kernels.items[i].parameters);
     free(cubin->kernels.items);
-    free(cubin->variables.items);
-    free(cubin->externals.items);
+    free(cubin->sections.items);
+    free(cubin->symbols.items);
+    free(cubin->relocations.items);
+    free(cubin->calls.items);
     elf_end(cubin->elf);
     buffer_release(&cubin->file);
     *cubin = (struct cubin){0};

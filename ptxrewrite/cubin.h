@@ -9,16 +9,56 @@
 
 struct cubin_kernel {
     const char *name;
+    uint32_t symbol;
     uint32_t parameter_count;
     struct ptx_parameter_slot *parameters;
 };
 
+struct cubin_section {
+    uint32_t code;           /* itself, or the code whose constants it holds; otherwise 0 */
+    bool is_loaded;          /* into the GPU */
+    bool holds_variables;    /* in global memory, or in the program's bank of constants */
+    bool is_constant;        /* that bank */
+    bool is_relocation_base; /* some relocation names the section, not a symbol in it */
+};
+
+enum cubin_symbol_kind {
+    CUBIN_OTHER,
+    CUBIN_FUNCTION, /* kernels too */
+    CUBIN_EXTERNAL, /* a function that is not defined */
+    CUBIN_VARIABLE,
+    CUBIN_SECTION,
+};
+
+struct cubin_symbol {
+    const char *name;
+    enum cubin_symbol_kind kind;
+    uint32_t section;
+    uint64_t offset, bytes;
+    bool is_constant, is_managed;
+    bool is_exposed; /* a function whose address is taken */
+    bool calls_through_pointers;
+};
+
+/* The loader puts a symbol's address at this place in a loaded section. */
+struct cubin_relocation {
+    uint32_t section, symbol, type;
+    uint64_t offset;
+};
+
+struct cubin_call {
+    uint32_t caller, callee; /* symbols */
+};
+
+/* Every index of a symbol or a section is within its array. */
 struct cubin {
     ARRAY(struct cubin_kernel) kernels;
-    ARRAY(const char *) variables; /* in global memory, or declared and not defined */
-    ARRAY(const char *) externals; /* functions that are called and not defined */
-    uint32_t source_architecture;  /* the .target of its PTX, or 0 where it does not say */
-    const char *options;           /* given to ptxas; NULL if unrecorded, or if it was linked */
+    ARRAY(struct cubin_section) sections;
+    ARRAY(struct cubin_symbol) symbols;
+    ARRAY(struct cubin_relocation) relocations;
+    ARRAY(struct cubin_call) calls;
+    uint32_t source_architecture; /* the .target of its PTX, or 0 where it does not say */
+    const char *options;          /* given to ptxas; NULL if unrecorded, or if it was linked */
     /* With -lineinfo: the PTX, and DWARF's tables from instructions to its lines and to the places
      * that its .loc directives named. */
     struct bytes ptx_lines, ptx_line_table, source_line_table;

@@ -70,12 +70,6 @@ static bool is_plain_store(const struct ptx_instruction *instruction)
     return true;
 }
 
-static bool is_wide_register(const struct ptx_operand *name)
-{
-    return ptx_is_register(name) && name->variable->vector == 1 &&
-           ptx_type_bytes(name->variable->type) == sizeof(uint64_t);
-}
-
 static struct effect store_through(const struct ptx_operand *operand)
 {
     bool bracketed = operand->kind == PTX_OPERAND_ADDRESS && operand->count == 1;
@@ -87,7 +81,7 @@ static struct effect store_through(const struct ptx_operand *operand)
             return plainly(EFFECT_NONE);
         /* The ISA defines only offsets that fit in 32 bits. */
         if (bracketed && base->value == (int32_t)base->value && !base->minus && !base->negated &&
-            (space == PTX_SPACE_GLOBAL || is_wide_register(base)))
+            (space == PTX_SPACE_GLOBAL || ptx_is_wide_register(base)))
             return (struct effect){.kind = EFFECT_STORE, .address = base};
     }
     return opaque("has an address of a form that cannot be marked");

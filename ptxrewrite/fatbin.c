@@ -22,6 +22,7 @@ enum {
 enum {
     KIND_PTX = 1,
     KIND_CUBIN = 2,
+    KIND_LTO = 8,
 };
 
 enum {
@@ -74,6 +75,8 @@ static bool take_entry(struct bytes *entries, struct image_part *part)
         part->variant = flags & FLAG_VARIANT_A ? 'a' : 'f';
     if (kind == KIND_PTX || kind == KIND_CUBIN)
         part->kind = kind == KIND_PTX ? IMAGE_PART_PTX : IMAGE_PART_CUBIN;
+    if (kind == KIND_LTO)
+        part->kind = IMAGE_PART_LTO;
     if (kind == KIND_PTX)
         read_options(&header, part);
     read_payload(&header, &payload, part);

@@ -20,7 +20,8 @@ enum {
 enum image_part_kind {
     IMAGE_PART_PTX,
     IMAGE_PART_CUBIN,
-    IMAGE_PART_OTHER, /* such as code for link-time optimisation */
+    IMAGE_PART_LTO, /* code for link-time optimisation, which cannot be read */
+    IMAGE_PART_OTHER,
 };
 
 enum image_compression {

@@ -22,7 +22,7 @@ void parser_fail(struct parser *parser, const char *format, ...)
     va_end(arguments);
     parser->status = error_set(parser->error, -EBADMSG, "line %u, column %u: %s",
                                parser->token.line, parser->token.column, problem);
-    longjmp(parser->failed, 1);
+    longjmp(*parser->failed, 1);
 }
 
 void parser_fail_expecting(struct parser *parser, const char *expected)
@@ -36,7 +36,7 @@ void parser_fail_expecting(struct parser *parser, const char *expected)
 void parser_fail_for_memory(struct parser *parser)
 {
     parser->status = error_set(parser->error, -ENOMEM, "out of memory while parsing PTX");
-    longjmp(parser->failed, 1);
+    longjmp(*parser->failed, 1);
 }
 
 static void *require_memory(struct parser *parser, void *piece)

@@ -140,6 +140,27 @@ struct ptx_operand *parse_targets(struct parser *parser, uint32_t *count)
     return commit(parser, *count);
 }
 
+struct ptx_operand *parse_words(struct parser *parser, uint32_t *count)
+{
+    /* To pass over a global variable's declaration would hide the variable. */
+    bool may_declare = parser_at(parser, TOKEN_DOTTED);
+    *count = 0;
+    for (uint32_t depth = 0; depth > 0 || !parser_accept(parser, ';');) {
+        if (parser_at(parser, TOKEN_END) || parser_at(parser, depth > 0 ? ';' : '}') ||
+            (may_declare && parser_at_word(parser, ".global")))
+            parser_fail_expecting(parser, "the rest of a statement");
+        depth += parser_at(parser, '{');
+        depth -= parser_at(parser, '}');
+        if (parser_at(parser, TOKEN_NAME)) {
+            push_name(parser);
+            ++*count;
+        } else {
+            parser_advance(parser);
+        }
+    }
+    return commit(parser, *count);
+}
+
 /* guard = ["!"] name */
 struct ptx_operand *parse_guard(struct parser *parser)
 {

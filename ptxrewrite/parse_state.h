@@ -36,7 +36,8 @@ struct parser {
     /* Lists grow here, and move to the arena when their length is known. */
     ARRAY(struct ptx_operand) operands;
     ARRAY(struct ptx_variable *) parameters;
-    jmp_buf failed;
+    bool is_lenient;
+    jmp_buf *failed;
     int status;
     struct error *error;
 };
@@ -116,6 +117,8 @@ bool parser_at_symbol(const struct parser *parser);
 /* Both take a list with commas, and the semicolon after it. */
 struct ptx_operand *parse_operands(struct parser *parser, bool of_call, uint32_t *count);
 struct ptx_operand *parse_targets(struct parser *parser, uint32_t *count);
+/* Takes any statement up to its semicolon, and keeps the words that could be names. */
+struct ptx_operand *parse_words(struct parser *parser, uint32_t *count);
 struct ptx_operand *parse_guard(struct parser *parser);
 struct ptx_operand *parse_initializer(struct parser *parser);
 

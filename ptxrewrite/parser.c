@@ -166,6 +166,59 @@ static struct ptx_statement *parse_statement(struct parser *parser)
     return directive ? directive : parse_variables(parser, parse_linkage(parser));
 }
 
+/* Runs a step, and returns NULL if it fails. Apart from its callers, so that no local variable that
+ * changes lives across the jump. */
+static struct ptx_statement *attempt(struct parser *parser,
+                                     struct ptx_statement *(*step)(struct parser *))
+{
+    jmp_buf failed, *outer = parser->failed;
+    parser->failed = &failed;
+    if (setjmp(failed) != 0) {
+        parser->failed = outer;
+        return NULL;
+    }
+    struct ptx_statement *result = step(parser);
+    parser->failed = outer;
+    return result;
+}
+
+static struct ptx_statement *parse_unreadable(struct parser *parser)
+{
+    struct ptx_statement *statement = parser_new_statement(parser, PTX_STATEMENT_INSTRUCTION);
+    struct ptx_instruction *instruction = &statement->instruction;
+    instruction->opcode = "";
+    instruction->problem =
+        parser_copy(parser, parser->error->text, strlen(parser->error->text) + 1);
+    instruction->operands = parse_words(parser, &instruction->operand_count);
+    if (!parser->module->problem)
+        parser->module->problem = instruction->problem;
+    return statement;
+}
+
+static struct ptx_statement *parse_statement_leniently(struct parser *parser)
+{
+    struct lexer lexer = parser->lexer;
+    struct token token = parser->token;
+    uint32_t depth = parser->scopes.depth;
+    struct ptx_statement *statement = attempt(parser, parse_statement);
+    if (statement)
+        return statement;
+
+    struct error cause = *parser->error;
+    if (parser->status == -EBADMSG && parser->scopes.depth == depth &&
+        parser->function->register_count <= PTX_MAX_REGISTERS) {
+        parser->lexer = lexer;
+        parser->token = token;
+        parser->operands.count = parser->bracket_depth = 0;
+        statement = attempt(parser, parse_unreadable);
+    }
+    if (!statement) {
+        *parser->error = cause;
+        longjmp(*parser->failed, 1);
+    }
+    return statement;
+}
+
 /* Links a list at `tail`, and returns the new tail. */
 static struct ptx_statement **append(struct ptx_statement **tail, struct ptx_statement *list)
 {
@@ -184,7 +237,8 @@ static struct ptx_statement *parse_body(struct parser *parser)
     uint32_t depth = parser->scopes.depth;
     while (!parser_at(parser, '}') || parser->scopes.depth > depth)
         if (!parser_accept(parser, ';'))
-            tail = append(tail, parse_statement(parser));
+            tail = append(tail, parser->is_lenient ? parse_statement_leniently(parser)
+                                                   : parse_statement(parser));
     scopes_close(parser);
     parser_advance(parser);
     return body;
@@ -265,7 +319,7 @@ static void parse_address_size(struct parser *parser)
 }
 
 /* module = version target [address_size] {directive | [linkage] (function | variables)} */
-static void parse_module(struct parser *parser)
+static struct ptx_statement *parse_module(struct parser *parser)
 {
     parser_advance(parser);
     parse_version(parser);
@@ -276,17 +330,12 @@ static void parse_module(struct parser *parser)
         if (!parser_accept(parser, ';'))
             tail = append(tail, parse_item(parser));
     scopes_finish(parser);
+    parser->status = 0;
+    return parser->module->statements;
 }
 
-/* Apart from ptx_parse(), so that no local variable lives across the jump. */
-static int run_parser(struct parser *parser)
-{
-    if (setjmp(parser->failed) == 0)
-        parse_module(parser);
-    return parser->status;
-}
-
-int ptx_parse(const char *text, size_t length, struct ptx_module **module, struct error *error)
+static int parse(const char *text, size_t length, bool is_lenient, struct ptx_module **module,
+                 struct error *error)
 {
     *module = NULL;
     if (length > PTX_MAX_TEXT_BYTES)
@@ -294,11 +343,15 @@ int ptx_parse(const char *text, size_t length, struct ptx_module **module, struc
 
     /* The NUL that ends this copy spares the lexer every bounds check. */
     char *terminated = strndup(length ? text : "", length);
-    struct parser parser = {.module = calloc(1, sizeof *parser.module), .error = error};
+    struct error cause;
+    struct parser parser = {
+        .module = calloc(1, sizeof *parser.module), .is_lenient = is_lenient, .error = &cause};
     lexer_start(&parser.lexer, terminated);
-    int status = terminated && parser.module
-                     ? run_parser(&parser)
-                     : error_set(error, -ENOMEM, "out of memory while parsing PTX");
+    if (terminated && parser.module)
+        attempt(&parser, parse_module);
+    else
+        parser.status = error_set(&cause, -ENOMEM, "out of memory while parsing PTX");
+    int status = parser.status < 0 ? error_set(error, parser.status, "%s", cause.text) : 0;
     if (status == 0)
         *module = parser.module;
     else
@@ -308,6 +361,17 @@ int ptx_parse(const char *text, size_t length, struct ptx_module **module, struc
     free(parser.parameters.items);
     free(terminated);
     return status;
+}
+
+int ptx_parse(const char *text, size_t length, struct ptx_module **module, struct error *error)
+{
+    return parse(text, length, false, module, error);
+}
+
+int ptx_parse_leniently(const char *text, size_t length, struct ptx_module **module,
+                        struct error *error)
+{
+    return parse(text, length, true, module, error);
 }
 
 void ptx_module_release(struct ptx_module *module)

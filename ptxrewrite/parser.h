@@ -18,6 +18,11 @@ enum {
  * -ENOMEM, or -EBADMSG with an error that reads "line 3, column 7: expected ...". */
 int ptx_parse(const char *text, size_t length, struct ptx_module **module, struct error *error);
 
+/* The same, but a statement in a function that cannot be read, and that plainly ends at a
+ * semicolon, becomes an instruction with a `problem`. Such a function cannot be printed. */
+int ptx_parse_leniently(const char *text, size_t length, struct ptx_module **module,
+                        struct error *error);
+
 /* Accepts NULL. */
 void ptx_module_release(struct ptx_module *module);
 

@@ -7,11 +7,12 @@
 
 #include "common/checksum.h"
 #include "common/map.h"
+#include "ptxrewrite/cubin_state.h"
 #include "ptxrewrite/parser.h"
 #include "ptxrewrite/printer.h"
 #include "ptxrewrite/provenance.h"
 #include "ptxrewrite/prune.h"
-#include "ptxrewrite/symbols.h"
+#include "ptxrewrite/rebind.h"
 
 /* The functions that look for usable PTX return this, with the reason why the kernels are opaque.
  */
@@ -40,7 +41,7 @@ static int parse_part(struct survey *survey, const struct image_part *part, stru
     struct buffer text = {0};
     int status = image_unpack(part, &text, error);
     if (status == 0)
-        status = ptx_parse(text.bytes, text.length, &survey->module, error);
+        status = ptx_parse_leniently(text.bytes, text.length, &survey->module, error);
     buffer_release(&text);
     return status;
 }
@@ -77,7 +78,9 @@ static int make_all_opaque(struct survey *survey, const struct error *why)
 
 static int list_ptx_kernels(struct survey *survey)
 {
-    const struct verdict *verdicts = verdicts_judge(survey->module);
+    const struct verdict *verdicts = variables_list(survey->module, &survey->variables) == 0
+                                         ? verdicts_judge(survey->module, &survey->variables)
+                                         : NULL;
     if (!verdicts)
         return -ENOMEM;
     for (const struct ptx_statement *item = survey->module->statements; item; item = item->next) {
@@ -90,7 +93,20 @@ static int list_ptx_kernels(struct survey *survey)
     return 0;
 }
 
-static int survey_ptx(struct survey *survey, struct error *error)
+/* The driver's choice between PTX and code for link-time optimisation is not documented. */
+static int check_rivals(struct survey *survey, const struct image *image, struct error *why)
+{
+    const struct image_part *rival = image_choose_kind(image, IMAGE_PART_LTO, survey->architecture);
+    if (!rival || rival->architecture < survey->loaded->architecture)
+        return 0;
+    for (size_t i = 0; i < survey->kernels.count; i++)
+        survey->kernels.items[i].function = NULL;
+    for (size_t i = 0; i < survey->variables.count; i++)
+        survey->variables.items[i].is_used = true;
+    return error_set(why, UNUSABLE, "may be built from code for link-time optimisation");
+}
+
+static int survey_ptx(struct survey *survey, const struct image *image, struct error *error)
 {
     int status = parse_part(survey, survey->loaded, error);
     if (status < 0)
@@ -103,39 +119,19 @@ static int survey_ptx(struct survey *survey, struct error *error)
 
     struct error why;
     status = list_ptx_kernels(survey);
-    if (status == 0 && check_ptx_part(survey->loaded, &why) < 0)
+    if (status == 0 &&
+        (check_rivals(survey, image, &why) < 0 || check_ptx_part(survey->loaded, &why) < 0))
         status = make_all_opaque(survey, &why);
     return status;
 }
 
-/* A cubin does not say which kernel uses which variable, so one reason serves them all. */
-static int find_cubin_state(struct survey *survey, const char **reason)
-{
-    const struct cubin *cubin = &survey->cubin;
-    for (size_t i = 0; i < cubin->externals.count; i++) {
-        const char *name = cubin->externals.items[i];
-        const char *state = symbol_hidden_state(name);
-        if (state) {
-            *reason = arena_printf(&survey->arena, "may use %s (`%s`)", state, name);
-            return *reason ? 0 : -ENOMEM;
-        }
-    }
-    for (size_t i = 0; i < cubin->variables.count; i++) {
-        const char *name = cubin->variables.items[i];
-        if (!symbol_is_compiler_constant(name)) {
-            *reason = arena_printf(&survey->arena, "may use the module variable `%s`", name);
-            return *reason ? 0 : -ENOMEM;
-        }
-    }
-    return 0;
-}
-
 static int list_cubin_kernels(struct survey *survey)
 {
-    struct verdict verdict = {.opaque = "is not in its module's PTX"};
-    int status = find_cubin_state(survey, &verdict.unrestorable);
+    const char **reasons = cubin_judge_state(&survey->cubin, &survey->arena, &survey->variables);
+    int status = reasons ? 0 : -ENOMEM;
     for (size_t i = 0; i < survey->cubin.kernels.count && status == 0; i++) {
         const struct cubin_kernel *kernel = &survey->cubin.kernels.items[i];
+        struct verdict verdict = {"is not in its module's PTX", reasons[kernel->symbol]};
         status =
             ARRAY_PUSH(&survey->kernels, (struct kernel){.name = kernel->name,
                                                          .parameter_count = kernel->parameter_count,
@@ -225,7 +221,7 @@ static int adopt_source(struct survey *survey, const struct map *by_name,
 /* Replaces what the cubin says of each kernel with what its PTX says. */
 static int adopt_sources(struct survey *survey)
 {
-    const struct verdict *verdicts = verdicts_judge(survey->module);
+    const struct verdict *verdicts = verdicts_judge(survey->module, &survey->variables);
     struct map by_name = {0};
     int status = verdicts ? 0 : -ENOMEM;
     for (size_t i = 0; i < survey->kernels.count && status == 0; i++)
@@ -254,18 +250,32 @@ static int survey_cubin(struct survey *survey, const struct image *image, struct
     return status == 0 ? adopt_sources(survey) : status;
 }
 
+static int find_arguments_read(struct survey *survey)
+{
+    int status = 0;
+    for (size_t i = 0; i < survey->kernels.count && status == 0; i++) {
+        struct kernel *kernel = &survey->kernels.items[i];
+        status = arguments_read(kernel->function, kernel->parameters, kernel->parameter_count,
+                                &survey->arena, &kernel->read);
+    }
+    return status;
+}
+
 int survey_take(struct survey *survey, const struct image *image, const struct image_part *loaded,
                 uint32_t architecture, struct error *error)
 {
     *survey = (struct survey){.loaded = loaded, .architecture = architecture};
-    int status = loaded->kind == IMAGE_PART_PTX ? survey_ptx(survey, error)
+    int status = loaded->kind == IMAGE_PART_PTX ? survey_ptx(survey, image, error)
                                                 : survey_cubin(survey, image, error);
+    if (status == 0)
+        status = find_arguments_read(survey);
     return status == -ENOMEM ? error_set(error, status, "out of memory") : status;
 }
 
 void survey_release(struct survey *survey)
 {
     free(survey->kernels.items);
+    free(survey->variables.items);
     ptx_module_release(survey->module);
     cubin_release(&survey->cubin);
     arena_release(&survey->arena);
@@ -292,6 +302,8 @@ int survey_build_twins(struct survey *survey, const struct card_table *table, st
             kept[survey->kernels.items[i].function->number] = true;
 
     int status = prune_module(survey->module, kept);
+    if (status == 0)
+        status = rebind_variables(survey->module, &survey->variables);
     if (status == 0)
         status = cards_mark(survey->module, table);
     return status == 0 ? ptx_print(survey->module, out) : status;

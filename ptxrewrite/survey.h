@@ -1,8 +1,9 @@
-/* Everything that pkft concludes about an image on one kind of GPU: its kernels, their parameters,
- * which of them can have a twin, and the PTX to build the twins from. */
+/* Everything that pkft concludes about an image on one kind of GPU: its kernels and variables,
+ * which kernels can have a twin, and the PTX to build the twins from. */
 #ifndef PKFT_PTXREWRITE_SURVEY_H
 #define PKFT_PTXREWRITE_SURVEY_H
 
+#include "ptxrewrite/arguments.h"
 #include "ptxrewrite/cards.h"
 #include "ptxrewrite/cubin.h"
 #include "ptxrewrite/verdicts.h"
@@ -11,6 +12,7 @@ struct kernel {
     const char *name;
     uint32_t parameter_count;
     const struct ptx_parameter_slot *parameters;
+    struct argument_ranges read;
     struct verdict verdict;
     const struct ptx_function *function; /* set wherever verdict.opaque is not */
 };
@@ -19,6 +21,7 @@ struct survey {
     const struct image_part *loaded; /* what the driver would load */
     uint32_t architecture;           /* of the GPU */
     ARRAY(struct kernel) kernels;
+    variable_list variables;
     struct ptx_module *module; /* NULL if no PTX was read */
     struct cubin cubin;        /* empty unless machine code is loaded */
     struct arena arena;

@@ -24,9 +24,9 @@ const char *symbol_hidden_state(const char *function)
     if (strcmp(function, "malloc") == 0 || strcmp(function, "free") == 0 ||
         strstr(function, "aligned_device_malloc") ||
         starts_with(function, "__cuda_syscall_aligned_malloc"))
-        return "device malloc";
+        return "on the device";
     if (starts_with(function, "cuda") || starts_with(function, "__cudaCDP") ||
         starts_with(function, "__cuda_syscall") || starts_with(function, "cnp"))
-        return "the device runtime";
+        return "in the device runtime";
     return NULL;
 }

@@ -10,8 +10,8 @@ bool symbol_is_compiler_constant(const char *variable);
 /* External functions that write only the driver's own buffers. */
 bool symbol_is_harmless_call(const char *function);
 
-/* Names the state, out of pkft's reach, that an external function uses: "device malloc" or "the
- * device runtime". NULL for any other function. */
+/* For an external function with state out of pkft's reach, completes "calls `name` ...". NULL for
+ * any other function. */
 const char *symbol_hidden_state(const char *function);
 
 #endif

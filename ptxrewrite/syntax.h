@@ -114,6 +114,9 @@ struct ptx_instruction {
     struct ptx_operand *guard;    /* the NAME in @%p or @!%p; or NULL */
     struct ptx_operand *operands;
     uint32_t modifier_count, operand_count;
+    /* Only from ptx_parse_leniently(): why the statement could not be read. The opcode is then
+     * empty, and the operands are all the words in it that could be names. */
+    const char *problem;
 };
 
 enum {
@@ -222,6 +225,7 @@ struct ptx_module {
     uint32_t architecture;      /* 90 */
     uint32_t address_size;      /* 32 or 64; 0 where the text does not say */
     uint32_t function_count;
+    const char *problem;              /* the first that an instruction has, or NULL */
     struct ptx_statement *statements; /* VARIABLE, FUNCTION and DIRECTIVE */
 };
 
@@ -242,6 +246,12 @@ bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *mod
 static inline bool ptx_is_register(const struct ptx_operand *operand)
 {
     return operand->binding == PTX_BINDING_VARIABLE && operand->variable->space == PTX_SPACE_REG;
+}
+
+static inline bool ptx_is_wide_register(const struct ptx_operand *operand)
+{
+    return ptx_is_register(operand) && operand->variable->vector == 1 &&
+           ptx_type_bytes(operand->variable->type) == sizeof(uint64_t);
 }
 
 /* Below the function's register_count. */

@@ -2,6 +2,7 @@
 #include "ptxrewrite/twin_format.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "ptxrewrite/fields.h"
 
@@ -13,18 +14,35 @@ static void write_field(const char *text, struct buffer *out)
     append_field(out, text && *text ? text : "-");
 }
 
+static void write_ranges(const struct ptx_parameter_slot *ranges, uint32_t count,
+                         struct buffer *out)
+{
+    if (count == 0)
+        write_field(NULL, out);
+    for (uint32_t i = 0; i < count; i++)
+        buffer_printf(out, "%c%u:%u", i == 0 ? '\t' : ',', ranges[i].offset, ranges[i].bytes);
+}
+
+static void write_variable(const struct module_variable *variable, struct buffer *out)
+{
+    char flags[sizeof "urm"];
+    snprintf(flags, sizeof flags, "%s%s%s", variable->is_used ? "u" : "",
+             variable->is_relocated ? "r" : "", variable->is_managed ? "m" : "");
+    buffer_printf(out, "variable");
+    write_field(variable->name, out);
+    write_field(flags, out);
+    buffer_printf(out, "\n");
+}
+
 static void write_kernel(const struct kernel *kernel, struct buffer *out)
 {
     buffer_printf(out, "kernel");
     write_field(kernel->name, out);
     write_field(kernel->verdict.opaque ? "opaque" : "tracked", out);
-    if (kernel->parameter_count == 0)
-        write_field(NULL, out);
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        buffer_printf(out, "%c%u:%u", i == 0 ? '\t' : ',', kernel->parameters[i].offset,
-                      kernel->parameters[i].bytes);
+    write_ranges(kernel->parameters, kernel->parameter_count, out);
     write_field(kernel->verdict.opaque, out);
     write_field(kernel->verdict.unrestorable, out);
+    write_ranges(kernel->read.items, kernel->read.count, out);
     buffer_printf(out, "\n");
 }
 
@@ -33,6 +51,8 @@ int twin_format_answer(const struct survey *survey, const struct buffer *twins, 
     buffer_printf(out, FIRST_LINE);
     for (size_t i = 0; i < survey->kernels.count; i++)
         write_kernel(&survey->kernels.items[i], out);
+    for (size_t i = 0; i < survey->variables.count; i++)
+        write_variable(&survey->variables.items[i], out);
     buffer_printf(out, "ptx\t%zu\n", twins->length);
     buffer_append(out, twins->bytes, twins->length);
     return out->failed ? -ENOMEM : 0;

@@ -2,13 +2,21 @@
  * tab, and an empty field is written as "-". No field holds a control character.
  *
  *   pkft-twin  1
- *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE     one for each kernel
+ *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE  READ    for each kernel
+ *   variable  NAME  FLAGS                                        for each variable, sorted by name
  *   ptx  LENGTH
  *   LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked kernel
  *
- * PARAMETERS is "offset:size" pairs, in bytes, joined by commas. A twin has its kernel's name and
- * parameters. A reason is a phrase whose subject is the kernel. After a failure the second line is
- * the last, and reads
+ * PARAMETERS is "offset:size" pairs, in bytes, joined by commas. READ is such pairs too, sorted and
+ * merged: the bytes that the kernel may read. A reason is a phrase whose subject is the kernel.
+ * FLAGS has `u` if a kernel can reach the variable, `r` if the loader puts addresses into it, and
+ * `m` if it is managed.
+ *
+ * A twin has its kernel's name and parameters. If any twin uses a variable, the module declares
+ * `.const .u64 __pkft_variables[N]`, with an entry for each variable line. Those with `u` must be
+ * given the original's addresses before a launch.
+ *
+ * After a failure the second line is the last, and reads
  *
  *   error  REASON */
 #ifndef PKFT_PTXREWRITE_TWIN_FORMAT_H

@@ -10,19 +10,19 @@ Test(command, twin_lists_each_kernel_and_then_the_module)
     const char *answer = run("pkft-ptx twin --arch 80 <\"$BUILT\"/kernels.ptx");
     const char *list =
         "pkft-twin\t1\n"
-        "kernel\ttiles\ttracked\t0:8,8:8,16:4\t-\t-\n"
-        "kernel\tatomics\ttracked\t0:8,8:1,16:32\t-\t-\n"
-        "kernel\tcalls\ttracked\t0:8\t-\t-\n"
-        "kernel\ttalks\ttracked\t0:8\t-\t-\n"
-        "kernel\tcounts\topaque\t-\tuses the module variable `counter`"
-        "\tuses the module variable `counter`\n"
-        "kernel\tscaled\topaque\t0:8\tuses the module variable `scales`\t-\n"
+        "kernel\ttiles\ttracked\t0:8,8:8,16:4\t-\t-\t0:20\n"
+        "kernel\tatomics\ttracked\t0:8,8:1,16:32\t-\t-\t0:9,16:1\n"
+        "kernel\tcalls\ttracked\t0:8\t-\t-\t0:8\n"
+        "kernel\ttalks\ttracked\t0:8\t-\t-\t0:8\n"
+        "kernel\tcounts\ttracked\t-\t-\t-\t-\n"
+        "kernel\tscaled\ttracked\t0:8\t-\t-\t0:8\n"
         "kernel\tallocates\topaque\t0:8\tcalls the external function `malloc`"
-        "\tuses device malloc (`malloc`)\n"
+        "\tcalls `malloc` on the device\t0:8\n"
         "kernel\tpaints\topaque\t0:8\tuses `sust.b.1d.b32.trap`, which writes a surface"
-        "\twrites a surface\n"
+        "\twrites a surface\t0:8\n"
         "kernel\tchooses\topaque\t0:8,8:4\t";
     cr_assert_eq(strncmp(answer, list, strlen(list)), 0, "%.2000s", answer);
+    ASSERT_CONTAINS(answer, "\t0:12\nvariable\tcounter\tu\nvariable\tscales\tu\nptx\t");
 
     char *twins;
     size_t length = strtoul(strstr(answer, "\nptx\t") + strlen("\nptx\t"), &twins, 10);
@@ -43,9 +43,9 @@ Test(command, twin_has_no_module_without_marks_or_tracked_kernels)
 {
     write_text("k.ptx", HEADER ".entry k() { ret; }");
     cr_assert_str_eq(run("pkft-ptx twin --arch 80 --no-marks <k.ptx"),
-                     "pkft-twin\t1\nkernel\tk\ttracked\t-\t-\t-\nptx\t0\n");
+                     "pkft-twin\t1\nkernel\tk\ttracked\t-\t-\t-\t-\nptx\t0\n");
     write_text("k.ptx", HEADER ".entry k() { new; }");
-    ASSERT_CONTAINS(run("pkft-ptx twin --arch 80 <k.ptx"), "known instruction\t-\nptx\t0\n");
+    ASSERT_CONTAINS(run("pkft-ptx twin --arch 80 <k.ptx"), "known instruction\t-\t-\nptx\t0\n");
 }
 
 Test(command, twin_reports_a_failure_in_one_line_of_its_answer)
@@ -70,18 +70,19 @@ Test(command, rewrite_warns_only_when_marks_do_not_cover_a_kernel)
 {
     cr_assert_str_empty(shell("pkft-ptx rewrite \"$DATA\"/stores.ptx -o out.ptx").err);
     ASSERT_CONTAINS(shell("pkft-ptx rewrite \"$BUILT\"/kernels.ptx -o out.ptx").err,
-                    "5 of 9 kernels are opaque");
+                    "3 of 9 kernels are opaque");
 }
 
 Test(command, report_gives_totals_and_reasons)
 {
-    write_text("k.ptx", HEADER ".global .u32 x; .entry a() { ret; } .entry b() { st.u32 [x], 1; }");
+    write_text("k.ptx",
+               HEADER ".extern .func free(); .entry a() { ret; } .entry b() { call free; }");
     cr_assert_str_eq(run("pkft-ptx report k.ptx"),
                      "On sm_80, from PTX for sm_80: 1 tracked, 1 opaque, 1 unrestorable\n"
                      "  tracked  a\n"
                      "  opaque   b\n"
-                     "           because it uses the module variable `x`\n"
-                     "           unrestorable, because it uses the module variable `x`\n");
+                     "           because it calls the external function `free`\n"
+                     "           unrestorable, because it calls `free` on the device\n");
 }
 
 Test(command, each_failure_has_its_exit_code_and_names_its_cause)

@@ -169,24 +169,6 @@ Test(images, embedded_ptx_gives_the_same_twins_as_its_source)
     cr_assert_str_eq(from_cubin, run(format("(%s) <\"$BUILT\"/kernels.ptx", twins)));
 }
 
-Test(images, machine_code_is_unrestorable_if_its_module_has_state)
-{
-    static const char *const cases[][3] = {
-        {".global .u32 x;", "mov.u64 b, x;", "it may use the module variable `x`"},
-        {".global .u32 x = 1;", "mov.u64 b, x;", "it may use the module variable `x`"},
-        {".extern .func free(.param .b64 p);",
-         "{ .param .b64 p; st.param.b64 [p], a; call free, (p); } mov.u64 b, a;",
-         "it may use device malloc (`free`)"},
-        {".global .u32 $str = 1; .const .u32 c = 2;", "mov.u64 b, $str; ld.const.u32 v, [c];",
-         "1 opaque, 0 unrestorable"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        write_module("k.ptx", "sm_80", cases[i][1]);
-        run(format("sed -i '3a %s' k.ptx && ptxas -arch=sm_100 k.ptx -o k.cubin", cases[i][0]));
-        ASSERT_CONTAINS(report("k.cubin"), cases[i][2]);
-    }
-}
-
 /* The copy is exactly as long as the image, so that a sanitizer sees any read beyond it. */
 static int survey_copy(const char *bytes, size_t length)
 {

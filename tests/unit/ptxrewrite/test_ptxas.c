@@ -6,7 +6,7 @@
 SUITE(ptxas);
 
 static const char *const modules[] = {"\"$DATA\"/syntax.ptx", "\"$DATA\"/stores.ptx",
-                                      "\"$BUILT\"/kernels.ptx"};
+                                      "\"$DATA\"/variables.ptx", "\"$BUILT\"/kernels.ptx"};
 
 /* Every section that is loaded or describes a kernel, with its name: code, data and attributes. */
 static struct buffer loaded_sections(const char *path)

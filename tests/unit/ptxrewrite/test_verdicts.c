@@ -1,4 +1,6 @@
 /* Which kernels are opaque or unrestorable, and the reasons that users are given. */
+#include <stdlib.h>
+
 #include "ptxrewrite/cards.h"
 #include "ptxrewrite/verdicts.h"
 #include "tests/unit/ptxrewrite/support.h"
@@ -6,12 +8,18 @@
 SUITE(verdicts);
 
 #define REGISTERS ".reg .b64 a, b; .reg .b32 v, s; .reg .f32 f;"
+#define MANAGED ".global .attribute(.managed) .u32 m;"
+#define ALLOCATOR ".extern .func malloc(); .func g() { call malloc; }"
 
 /* "OPAQUE | UNRESTORABLE" for the kernel `k`. */
 static const char *verdict_in(const char *text)
 {
     struct ptx_module *module = parse(text);
-    struct verdict verdict = verdicts_judge(module)[ptx_find_function(module, "k")->number];
+    variable_list variables = {0};
+    cr_assert_eq(variables_list(module, &variables), 0);
+    struct verdict verdict =
+        verdicts_judge(module, &variables)[ptx_find_function(module, "k")->number];
+    free(variables.items);
     return format("%s | %s", verdict.opaque ? verdict.opaque : "-",
                   verdict.unrestorable ? verdict.unrestorable : "-");
 }
@@ -121,35 +129,74 @@ Test(verdicts, what_is_not_understood_is_opaque)
 Test(verdicts, variables_and_calls_are_judged_by_what_a_twin_would_lose)
 {
     static const char *const cases[][3] = {
-        {".global .u32 x;", "ld.u32 v, [x];",
-         "uses the module variable `x` | uses the module variable `x`"},
+        {".global .u32 x;", "ld.u32 v, [x];", "- | -"},
+        {".const .u32 c;", "ld.const.u32 v, [c];", "- | -"},
         {"", ".global .u32 x; mov.u64 a, x;",
-         "uses the module variable `x` | uses the module variable `x`"},
-        {".global .u32 x;", ".reg .b32 x; mov.u32 v, x;", "- | -"},
-        {".const .u32 c;", "ld.const.u32 v, [c];", "uses the module variable `c` | -"},
-        {".global .texref t;", "mov.u64 a, t;", "uses the module variable `t` | -"},
+         "uses the variable `x`, which a twin cannot share | uses the private variable `x`"},
+        {".extern .global .u32 x;", "mov.u64 a, x;",
+         "uses the variable `x`, which a twin cannot share | -"},
+        {".global .texref t;", "mov.u64 a, t;",
+         "uses the variable `t`, which a twin cannot share | -"},
+        {MANAGED, "st.u32 [m], v;", "- | uses the managed variable `m`"},
+        {MANAGED, ".reg .b32 m; mov.u32 v, m;", "- | -"},
+        {MANAGED ".global .u64 p = generic(m), q = p;", "mov.u64 a, q;",
+         "- | uses the managed variable `m`"},
+        {".const .u32 c; .global .u64 p = generic(c);", "mov.u64 a, p;", "- | -"},
+        {".const .u32 c; .global .u64 p = c;", "mov.u64 a, p;",
+         "reads the place of `c` in constant memory from a variable | -"},
+        {"", ".local .u32 __pkft_variables;",
+         "uses the name `__pkft_variables`, which twins need | -"},
         {".shared .u32 x;", "st.u32 [x], v;", "- | -"},
         {".global .b8 $str$1[2], __cudart_t[2], __unnamed_1[2];",
          "mov.u64 a, $str$1; mov.u64 a, __cudart_t; mov.u64 a, __unnamed_1;", "- | -"},
-        {".global .u32 x; .global .u64 __unnamed_1 = generic(x);", "mov.u64 a, __unnamed_1;",
-         "uses the module variable `__unnamed_1` | may use the module variable `x`"},
         {".extern .func vprintf(); .extern .func __assertfail();",
          "call vprintf; call __assertfail;", "- | -"},
         {".extern .func free();", "call free;",
-         "calls the external function `free` | uses device malloc (`free`)"},
+         "calls the external function `free` | calls `free` on the device"},
         {".func free() { ret; }", "call free;", "- | -"},
         {".extern .func __cudaCDP2LaunchDeviceV2();", "call __cudaCDP2LaunchDeviceV2;",
-         "calls the external function `__cudaCDP2LaunchDeviceV2` | uses the device runtime "
-         "(`__cudaCDP2LaunchDeviceV2`)"},
+         "calls the external function `__cudaCDP2LaunchDeviceV2` | calls "
+         "`__cudaCDP2LaunchDeviceV2` in the device runtime"},
         {".extern .func user();", "call user;", "calls the external function `user` | -"},
-        {".func g() { ret; }", "mov.u64 a, g;", "takes the address of the function `g` | -"},
+        {".func g() { ret; }", "mov.u64 a, g;",
+         "takes the address of the function `g` | takes the address of the function `g`"},
         {"", "call a, (), t; t: .callprototype _ ();", "calls a function through a pointer | -"},
-        {".extern .func malloc();", "t: .callprototype _ (); call a, (), t;",
-         "calls a function through a pointer | may reach code that uses device malloc (`malloc`)"},
+        {ALLOCATOR, "t: .callprototype _ (); call a, (), t;",
+         "calls a function through a pointer | -"},
+        {ALLOCATOR ".global .u64 table = g;", "ld.u64 a, [table];", "- | -"},
+        {ALLOCATOR ".global .u64 table = g;", "t: .callprototype _ (); call a, (), t;",
+         "calls a function through a pointer | may reach code that calls `malloc` on the device"},
+        {ALLOCATOR ".func h(); .alias h, g;", "call h;",
+         "calls the external function `h` | may reach code that calls `malloc` on the device"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_assert_str_eq(verdict_of(cases[i][0], cases[i][1]), cases[i][2], "%s: %s", cases[i][1],
                          verdict_of(cases[i][0], cases[i][1]));
+}
+
+Test(verdicts, a_use_of_a_variable_that_cannot_be_rebound_is_opaque)
+{
+    static const char *const cases[][2] = {
+        {"mov.u32 v, c; ld.const.u32 v, [v];", "mov.u32"},
+        {"mov.u32 v, x;", "mov.u32"},
+        {"ld.global.u32 v, x[1];", "ld.global.u32"},
+        {"mov.u64 a, c; cvt.u32.u64 v, a;", "cvt.u32.u64"},
+        {"st.u64 [a], b; add.u64 b, a, 4; mov.u64 a, c;", "st.u64"},
+        {"cvta.to.const.u64 a, b; call g, (a);", "call"},
+        {"ld.u64 a, [x]; ld.const.u32 v, [a];", "ld.const.u32"},
+        {"ld.const.u32 v, [16];", "ld.const.u32"},
+        {".reg .pred p; isspacep.const p, a;", "isspacep.const"},
+    };
+    const char *declarations = ".const .u32 c[4]; .global .u32 x[4]; .func g(.reg .b64 r) {}";
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_assert_str_eq(
+            verdict_of(declarations, cases[i][0]),
+            format("uses `%s`, which takes a variable or constant where a twin cannot | -",
+                   cases[i][1]));
+    cr_assert_str_eq(verdict_of(declarations, "mov.u64 a, c; mad.wide.u32 b, v, 4, a;"
+                                              "cvta.const.u64 b, b; cvta.to.const.u64 a, b;"
+                                              "ld.const.u32 v, [a];"),
+                     "- | -");
 }
 
 Test(verdicts, a_reason_reaches_callers_through_recursion_and_no_one_else)
