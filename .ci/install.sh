@@ -68,7 +68,9 @@ install_python_packages() {
     create_venv
     "$venv/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         die "the tests need Python 3.11 or later; put one first on PATH and remove $venv"
-    install_from_pypi "$venv" "$(read_pins examples/llm/requirements.txt .ci/requirements.txt)"
+    local lists
+    mapfile -t lists < <(find .ci examples tests/e2e -name requirements.txt | sort)
+    install_from_pypi "$venv" "$(read_pins "${lists[@]}")"
 }
 
 # A toolkit can be installed in parts, and the profiler's header is a part of its own.

@@ -81,7 +81,7 @@ run_end_to_end_tests() {
     done
     if $sanitize; then
         settings+=(TEST_SANITIZE=1)
-        options+=(-m 'not llm')
+        options+=(-m 'not llm and not slow_unsanitized')
     fi
 
     say "running pytest"
