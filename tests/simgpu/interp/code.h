@@ -160,8 +160,9 @@ struct op {
     uint32_t line;
     uint32_t ordinal; /* counts the module's PTX instructions */
     union {
-        int64_t offset;  /* added to an address */
-        uint32_t target; /* an op's index in the module */
+        int64_t offset;        /* added to an address */
+        uint32_t target;       /* an op's index in the module */
+        const char *complaint; /* about an instruction that the interpreter lacks */
         struct {
             uint32_t *targets;
             uint32_t target_count;

@@ -28,6 +28,7 @@ struct decoder {
     const struct vector_kit *kit;
     struct error *error;
     int status;
+    struct error complaint; /* the error without its line */
     uint32_t line, ordinal;
     ARRAY(uint32_t) constants;
     struct map constant_slots;   /* from a value plus 1 to its index plus 1 */

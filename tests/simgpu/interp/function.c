@@ -1,5 +1,6 @@
 /* Decodes one kernel or function: its signature, each statement in turn, then its labels and
  * slots. */
+#include <errno.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -36,10 +37,24 @@ static void leave_instruction(struct decoder *decoder)
     decoder->guard_flip = 0;
 }
 
+/* A large module must load although some of its kernels could not run, so an instruction that the
+ * interpreter lacks becomes an op that faults. */
+static void replace_with_fault(struct decoder *decoder, size_t first_op)
+{
+    decoder->status = 0;
+    decoder->module->ops.count = first_op;
+    size_t bytes = strlen(decoder->complaint.text) + 1;
+    char *complaint = decoder_allocate(decoder, bytes);
+    struct op op = op_new(decoder, special_unsupported, 0);
+    op.complaint = complaint ? memcpy(complaint, decoder->complaint.text, bytes) : NULL;
+    emit(decoder, &op);
+}
+
 static void decode_instruction(struct decoder *decoder, const struct ptx_instruction *instruction)
 {
     decoder->instruction = instruction;
     decoder->taken = 0;
+    size_t first_op = decoder->module->ops.count;
     if (instruction->guard) {
         struct ptx_operand guard = *instruction->guard;
         guard.negated = false;
@@ -48,6 +63,8 @@ static void decode_instruction(struct decoder *decoder, const struct ptx_instruc
     }
     dispatch(decoder);
     reject_untaken_modifiers(decoder);
+    if (decoder->status == -ENOTSUP)
+        replace_with_fault(decoder, first_op);
     leave_instruction(decoder);
     decoder->ordinal++;
 }

@@ -56,8 +56,9 @@ struct interp_module_info {
     size_t kernel_count, variable_count;
 };
 
-/* Keeps no pointer into `text`. Returns -EBADMSG for invalid PTX and -ENOTSUP for an instruction,
- * modifier or external function that the interpreter lacks; the error names it and its line. */
+/* Keeps no pointer into `text`. Returns -EBADMSG for invalid PTX and -ENOTSUP for a declaration
+ * that the interpreter lacks; the error names it and its line. An instruction, modifier or external
+ * name that it lacks is a fault (715) of the thread that reaches it. */
 int interp_module_decode(const char *text, size_t length, struct interp_module **module,
                          struct error *error);
 const struct interp_module_info *interp_module_info(const struct interp_module *module);

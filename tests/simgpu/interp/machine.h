@@ -215,7 +215,7 @@ handler collective_shuffle, collective_vote, collective_match, collective_reduce
 /* The mode of special_read for a register such as "%tid" and its component; or -1. */
 int special_find(const char *name, const char *component);
 handler special_read, special_active_mask, special_local_address, special_dynamic_shared,
-    special_trap;
+    special_trap, special_unsupported;
 
 /* print.c */
 

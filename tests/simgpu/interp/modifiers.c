@@ -18,14 +18,15 @@ static void reject(struct decoder *decoder, int code, const char *prefix, const 
     if (decoder->status < 0)
         return;
     const struct ptx_instruction *instruction = decoder->instruction;
-    struct error where, cause;
-    error_set(&where, 0, "line %u", decoder->line);
-    if (instruction)
-        error_set(&where, 0, "%s: %s", where.text, instruction->opcode);
+    struct error name, cause;
+    error_set(&name, 0, "%s", instruction ? instruction->opcode : "");
     for (uint32_t i = 0; instruction && i < instruction->modifier_count; i++)
-        error_set(&where, 0, "%s.%s", where.text, instruction->modifiers[i]);
+        error_set(&name, 0, "%s.%s", name.text, instruction->modifiers[i]);
     vsnprintf(cause.text, sizeof cause.text, format, arguments);
-    decoder->status = error_set(decoder->error, code, "%s: %s%s", where.text, prefix, cause.text);
+    error_set(&decoder->complaint, 0, "%s%s%s%s", name.text, instruction ? ": " : "", prefix,
+              cause.text);
+    decoder->status =
+        error_set(decoder->error, code, "line %u: %s", decoder->line, decoder->complaint.text);
 }
 
 void reject_invalid(struct decoder *decoder, const char *format, ...)

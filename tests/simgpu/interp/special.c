@@ -177,3 +177,8 @@ bool special_trap(const struct op *op, struct warp *warp, uint32_t lanes)
 {
     return warp_fault(warp, op, first_lane(lanes), FAULT_TRAP, "trap");
 }
+
+bool special_unsupported(const struct op *op, struct warp *warp, uint32_t lanes)
+{
+    return warp_fault(warp, op, first_lane(lanes), FAULT_ILLEGAL_INSTRUCTION, "%s", op->complaint);
+}

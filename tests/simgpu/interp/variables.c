@@ -14,18 +14,21 @@ static bool is_dynamic_shared(const struct ptx_variable *variable)
     return variable->space == PTX_SPACE_SHARED && variable->linkage == PTX_LINKAGE_EXTERN;
 }
 
+static bool is_texture(const struct ptx_variable *variable)
+{
+    return variable->space == PTX_SPACE_TEX || variable->type >= PTX_TYPE_TEXREF;
+}
+
 static bool is_defined_global(const struct ptx_variable *variable)
 {
     return (variable->space == PTX_SPACE_GLOBAL || variable->space == PTX_SPACE_CONST) &&
-           variable->linkage != PTX_LINKAGE_EXTERN;
+           variable->linkage != PTX_LINKAGE_EXTERN && !is_texture(variable);
 }
 
 void variable_declare(struct decoder *decoder, const struct ptx_variable *variable)
 {
     struct interp_module *module = decoder->module;
     decoder->line = variable->line;
-    if (variable->space == PTX_SPACE_TEX || variable->type >= PTX_TYPE_TEXREF)
-        reject_unsupported(decoder, "texture and surface references, such as %s", variable->name);
     if (variable->is_range && variable->space != PTX_SPACE_REG)
         reject_unsupported(decoder, "ranges of variables in memory, such as %s", variable->name);
     if (is_dynamic_shared(variable))
@@ -59,7 +62,8 @@ static struct variable_data *data_of(struct decoder *decoder, const struct ptx_v
             number = i + 1;
     if (number)
         return &module->variable_data.items[number - 1];
-    reject_unsupported(decoder, "a linker, and %s is not a variable that this module defines",
+    reject_unsupported(decoder, "the %s %s",
+                       is_texture(variable) ? "texture or surface" : "external variable",
                        variable->name);
     return NULL;
 }
@@ -85,7 +89,8 @@ static void initialise_with_address(const struct initialiser *initialiser,
 {
     struct decoder *decoder = initialiser->decoder;
     if (name->binding == PTX_BINDING_FUNCTION) {
-        uint64_t bits = function_address(decoder, name->function) >> fixup.shift;
+        /* A table may hold an external function; only a call to it faults. */
+        uint64_t bits = (FUNCTION_WINDOW + name->function->number) >> fixup.shift;
         memcpy(initialiser->data->image + fixup.offset, &bits, fixup.bytes);
     } else if (name->binding == PTX_BINDING_VARIABLE) {
         const struct variable_data *target = data_of(decoder, name->variable);
@@ -147,7 +152,7 @@ static void initialise(const struct initialiser *initialiser, const struct ptx_o
 
 void variable_initialise(struct decoder *decoder, const struct ptx_variable *variable)
 {
-    if (!variable->initializer || decoder->status < 0)
+    if (!variable->initializer || is_texture(variable) || decoder->status < 0)
         return;
     decoder->line = variable->line;
     if (!is_defined_global(variable)) {

@@ -86,24 +86,44 @@ static void expect_refusal(const char *declarations, const char *body, int code,
     cr_expect(strstr(error.text, words), "%s", error.text);
 }
 
-Test(module, names_what_it_lacks_and_the_line)
+static void expect_lack(struct rig *rig, const char *declarations, const char *body,
+                        const char *words)
 {
-    expect_refusal("", "cp.async.wait_all;", -ENOTSUP,
-                   "line 5: cp.async.wait_all: the software GPU lacks this instruction");
-    expect_refusal("", "ret;\nadd.bogus.s32 a, a, a;", -ENOTSUP, "line 6: add.bogus.s32:");
-    expect_refusal("", "add.ftz.s32 a, a, a;", -ENOTSUP, "the modifier .ftz");
-    expect_refusal("", "max.xorsign.abs.f32 a, a, a;", -ENOTSUP, "the modifier .xorsign");
-    expect_refusal("", "ld.shared::cluster.u32 a, [d];", -ENOTSUP, "the modifier .shared::cluster");
-    expect_refusal("", "fence.sc.cluster;", -ENOTSUP, "the modifier .cluster");
-    expect_refusal("", "popc.f32 a, a;", -ENOTSUP, "this form");
-    expect_refusal("", "cvt.rn.satfinite.e4m3x2.f32 a, a, a;", -ENOTSUP, "e4m3x2");
-    expect_refusal("", "shfl.up.b32 a, a, 1, 0;", -ENOTSUP, "without .sync");
-    expect_refusal("", "mov.u32 a, %clusterid.x;", -ENOTSUP, "%clusterid.x");
-    expect_refusal(".extern .func free(.param .b64 p);", "call free, (d);", -ENOTSUP,
-                   "the external function free");
-    expect_refusal(".extern .global .u32 elsewhere;", "ld.u32 a, [elsewhere];", -ENOTSUP,
-                   "elsewhere");
-    expect_refusal(".global .texref picture;", "", -ENOTSUP, "line 4: the software GPU lacks tex");
+    rig_expect_fault(rig, declarations, body, 715, words);
+}
+
+RIG_TEST(module, names_what_it_lacks_and_the_line)
+{
+    expect_lack(rig, "", "\nwgmma.fence.sync.aligned;",
+                "wgmma.fence.sync.aligned: the software GPU lacks this instruction");
+    cr_assert_eq(rig->outcome.fault_line, RIG_BODY_LINE + 1);
+    expect_lack(rig, "", "add.ftz.s32 %r0, 1, 1;", "the modifier .ftz");
+    expect_lack(rig, "", "max.xorsign.abs.f32 %r0, %r0, %r0;", "the modifier .xorsign");
+    expect_lack(rig, "", "ld.shared::cluster.u32 %r0, [%rd0];", "the modifier .shared::cluster");
+    expect_lack(rig, "", "fence.sc.cluster;", "the modifier .cluster");
+    expect_lack(rig, "", "popc.f32 %r0, %r0;", "this form");
+    expect_lack(rig, "", "cvt.rn.satfinite.e4m3x2.f32 %h0, %r0, %r0;", "e4m3x2");
+    expect_lack(rig, "", "shfl.up.b32 %r0, %r0, 1, 0;", "without .sync");
+    expect_lack(rig, "", "mov.u32 %r0, %clusterid.x;", "%clusterid.x");
+    expect_lack(rig, ".extern .func absent(.param .b64 p);", "call absent, (%rd0);",
+                "the external function absent");
+    expect_lack(rig, ".extern .global .u32 elsewhere;", "ld.u32 %r0, [elsewhere];",
+                "the external variable elsewhere");
+    expect_lack(rig, ".global .texref picture;", "mov.u64 %rd0, picture;",
+                "the texture or surface picture");
+    expect_refusal(".func f(.reg .pred x) {}", "", -ENOTSUP,
+                   "line 4: the software GPU lacks predicates as parameters");
+}
+
+RIG_TEST(module, what_it_lacks_harms_no_thread_that_avoids_it)
+{
+    rig_run_body(
+        rig, 40,
+        ".extern .func absent(); .global .u64 table[1] = {absent}; .global .texref picture;"
+        ".func unused() { call absent; } .entry other() { wgmma.fence.sync.aligned; }",
+        "add.u32 %r0, %t, 7; setp.gt.u32 %p0, %t, 99; @%p0 add.bogus.u32 %r0, %r0, 1;"
+        "@!%p0 bra over; call absent; over: st.u32 [%own], %r0;");
+    EXPECT_WORDS(rig, 40, t + 7);
 }
 
 Test(module, refuses_invalid_ptx)
