@@ -12,7 +12,7 @@ CUresult action_of_kernel(const CUDA_KERNEL_NODE_PARAMS *request, struct action 
 {
     TRY(valid_if(request));
     *action = (struct action){.type = CU_GRAPH_NODE_TYPE_KERNEL, .came_in_extra = request->extra};
-    return launch_describe(request, &action->launch);
+    return launch_describe(request, NULL, &action->launch);
 }
 
 /* The second version only adds fields at the end. */
@@ -74,7 +74,7 @@ struct work *action_make_work(const struct action *action, int priority)
         return work_new(WORK_MARK);
     if (action->type == CU_GRAPH_NODE_TYPE_KERNEL)
         return launch_make_work(&action->launch,
-                                handle_find(action->launch.shape.func, HANDLE_FUNCTION), priority);
+                                handle_find(action->launch.function, HANDLE_FUNCTION), priority);
     struct work *work = work_new(WORK_TRANSFER);
     work->transfer = action->transfer;
     return work;

@@ -9,6 +9,10 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+/* Their header is a package of its own. */
+CUresult cuProfilerStart(void);
+CUresult cuProfilerStop(void);
+
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define CALL(name, abi, since, needs, implementation, ...) __typeof__(name##abi) implementation;
 #define PTDS CALL

@@ -32,6 +32,10 @@ static void activate(struct context *context)
     context->limits[CU_LIMIT_STACK_SIZE] = KIB;
     context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = MIB;
     context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * MIB;
+    context->limits[CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2;
+    context->limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
+    context->limits[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
+    context->limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 0;
     context->preferred_cache = context->cache_in_use = CU_FUNC_CACHE_PREFER_NONE;
     stream_set_open(&context->streams);
 }
@@ -240,6 +244,31 @@ CUresult api_context_set_cache(CUfunc_cache cache)
     TRY(valid_if(cache <= CU_FUNC_CACHE_PREFER_EQUAL));
     context->preferred_cache = cache;
     return CUDA_SUCCESS;
+}
+
+CUresult api_context_get_banks(CUsharedconfig *banks)
+{
+    return ANSWER(banks, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
+}
+
+/* The banks have one size, so the choice has no effect. */
+CUresult api_context_set_banks(CUsharedconfig banks)
+{
+    return valid_if(banks <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+}
+
+/* For calls that act on what is not there: a profiler, or persisting lines of the cache. */
+CUresult api_without_effect(void)
+{
+    return CUDA_SUCCESS;
+}
+
+/* Only a context with one user may be detached, and there is no call to add another. */
+CUresult api_context_detach(CUcontext handle)
+{
+    const struct context *context = top_of_stack();
+    return context && context->handle == handle ? api_context_destroy(handle)
+                                                : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 static CUresult find_primary(CUdevice device, struct context **context)

@@ -21,7 +21,7 @@ struct context {
     bool is_active;
     unsigned retain_count; /* of a primary context */
     struct map thread_streams;
-    size_t limits[CU_LIMIT_MALLOC_HEAP_SIZE + 1];
+    size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
     CUfunc_cache preferred_cache, cache_in_use;
 };
 

@@ -139,3 +139,22 @@ CUresult api_device_can_access_peer(int *can_access, CUdevice device, CUdevice p
     TRY(device_check(peer));
     return ANSWER(can_access, 0);
 }
+
+CUresult api_device_by_bus_id(CUdevice *device, const char *wanted)
+{
+    TRY(valid_if(wanted));
+    for (CUdevice each = 0; device_check(each) == CUDA_SUCCESS; each++) {
+        char id[16];
+        api_device_bus_id(id, sizeof id, each);
+        if (strcasecmp(wanted, id) == 0 || strcasecmp(wanted, strchr(id, ':') + 1) == 0)
+            return ANSWER(device, each);
+    }
+    return CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult api_device_affinity_support(int *is_supported, CUexecAffinityType type, CUdevice device)
+{
+    TRY(device_check(device));
+    TRY(valid_if(type < CU_EXEC_AFFINITY_TYPE_MAX));
+    return ANSWER(is_supported, 0);
+}

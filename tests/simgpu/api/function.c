@@ -1,4 +1,4 @@
-/* Functions: their attributes and occupancy, and what must happen before one can be launched. */
+/* Functions: their attributes, and what must happen before one can be launched. */
 #include "tests/simgpu/api/module.h"
 
 #include "common/util.h"
@@ -8,6 +8,27 @@ CUresult function_find(CUfunction handle, struct function **function)
 {
     *function = handle_find(handle, HANDLE_FUNCTION);
     return *function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+int function_preference(const struct function *function, enum preference preference)
+{
+    if (function->has_set[preference])
+        return function->preferences[preference];
+    if (function->inherited)
+        return function_preference(function->inherited, preference);
+    if (preference == PREFERENCE_MAX_DYNAMIC_SHARED_BYTES)
+        return BLOCK_SHARED_BYTES - (int)function->kernel->static_shared_bytes;
+    return preference == PREFERENCE_CARVEOUT ? CU_SHAREDMEM_CARVEOUT_DEFAULT
+                                             : CU_FUNC_CACHE_PREFER_NONE;
+}
+
+static CUresult prefer(struct function *function, enum preference preference, int value, int least,
+                       int most)
+{
+    TRY(valid_if(value >= least && value <= most));
+    function->has_set[preference] = true;
+    function->preferences[preference] = value;
+    return CUDA_SUCCESS;
 }
 
 CUresult function_load(struct function *function)
@@ -26,8 +47,9 @@ CUresult function_prepare_launch(struct function *function)
 {
     struct context *context = function->module->context;
     TRY(function_load(function));
-    CUfunc_cache wanted =
-        function->preferred_cache ? function->preferred_cache : context->preferred_cache;
+    CUfunc_cache wanted = (CUfunc_cache)function_preference(function, PREFERENCE_CACHE);
+    if (wanted == CU_FUNC_CACHE_PREFER_NONE)
+        wanted = context->preferred_cache;
     if (wanted == CU_FUNC_CACHE_PREFER_NONE || wanted == context->cache_in_use)
         return CUDA_SUCCESS;
     TRY(stream_set_drain(&context->streams));
@@ -52,66 +74,90 @@ static int attribute_value(const struct function *function, CUfunction_attribute
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
         return (int)kernel->static_shared_bytes;
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
-        return constant_bytes(function->module->info);
+        return constant_bytes(function->info);
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
         return (int)kernel->local_bytes;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
         return (int)occupancy_registers(kernel);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
-        return (int)function->module->info->target_sm;
+        return (int)function->info->target_sm;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
         return (int)settings.capability;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        return function->max_dynamic_shared_bytes;
+        return function_preference(function, PREFERENCE_MAX_DYNAMIC_SHARED_BYTES);
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-        return function->carveout;
+        return function_preference(function, PREFERENCE_CARVEOUT);
     default:
         return 0;
     }
+}
+
+CUresult function_get_attribute(const struct function *function, CUfunction_attribute attribute,
+                                int *value)
+{
+    TRY(valid_if(attribute < CU_FUNC_ATTRIBUTE_MAX));
+    return ANSWER(value, attribute_value(function, attribute));
+}
+
+CUresult function_set_attribute(struct function *function, CUfunction_attribute attribute,
+                                int value)
+{
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return prefer(function, PREFERENCE_MAX_DYNAMIC_SHARED_BYTES, value, 0,
+                      BLOCK_OPT_IN_SHARED_BYTES - (int)function->kernel->static_shared_bytes);
+    TRY(valid_if(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT));
+    return prefer(function, PREFERENCE_CARVEOUT, value, CU_SHAREDMEM_CARVEOUT_DEFAULT,
+                  CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+}
+
+CUresult function_set_cache(struct function *function, CUfunc_cache cache)
+{
+    return prefer(function, PREFERENCE_CACHE, (int)cache, 0, CU_FUNC_CACHE_PREFER_EQUAL);
+}
+
+CUresult function_parameter(const struct function *function, size_t index, size_t *offset,
+                            size_t *bytes)
+{
+    TRY(valid_if(index < function->kernel->parameter_count));
+    if (bytes)
+        *bytes = function->kernel->parameters[index].bytes;
+    return ANSWER(offset, function->kernel->parameters[index].offset);
 }
 
 CUresult api_function_get_attribute(int *value, CUfunction_attribute attribute, CUfunction handle)
 {
     struct function *function;
     TRY(function_find(handle, &function));
-    TRY(valid_if(attribute < CU_FUNC_ATTRIBUTE_MAX));
-    return ANSWER(value, attribute_value(function, attribute));
+    return function_get_attribute(function, attribute, value);
 }
 
 CUresult api_function_set_attribute(CUfunction handle, CUfunction_attribute attribute, int value)
 {
     struct function *function;
     TRY(function_find(handle, &function));
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-        int room = BLOCK_OPT_IN_SHARED_BYTES - (int)function->kernel->static_shared_bytes;
-        TRY(valid_if(value >= 0 && value <= room));
-        function->max_dynamic_shared_bytes = value;
-        return CUDA_SUCCESS;
-    }
-    TRY(valid_if(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT &&
-                 value >= CU_SHAREDMEM_CARVEOUT_DEFAULT &&
-                 value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED));
-    function->carveout = value;
-    return CUDA_SUCCESS;
+    return function_set_attribute(function, attribute, value);
 }
 
 CUresult api_function_set_cache(CUfunction handle, CUfunc_cache cache)
 {
     struct function *function;
     TRY(function_find(handle, &function));
-    TRY(valid_if(cache <= CU_FUNC_CACHE_PREFER_EQUAL));
-    function->preferred_cache = cache;
-    return CUDA_SUCCESS;
+    return function_set_cache(function, cache);
+}
+
+/* The banks have one size, so the choice has no effect. */
+CUresult api_function_set_banks(CUfunction handle, CUsharedconfig banks)
+{
+    struct function *function;
+    TRY(function_find(handle, &function));
+    return valid_if(banks <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
 }
 
 CUresult api_function_parameter(CUfunction handle, size_t index, size_t *offset, size_t *bytes)
 {
     struct function *function;
     TRY(function_find(handle, &function));
-    TRY(valid_if(index < function->kernel->parameter_count));
-    if (bytes)
-        *bytes = function->kernel->parameters[index].bytes;
-    return ANSWER(offset, function->kernel->parameters[index].offset);
+    return function_parameter(function, index, offset, bytes);
 }
 
 CUresult api_function_name(const char **name, CUfunction handle)
@@ -141,56 +187,4 @@ CUresult api_function_load(CUfunction handle)
     struct function *function;
     TRY(function_find(handle, &function));
     return function_load(function);
-}
-
-static int blocks_per_sm(const struct function *function, unsigned threads, size_t shared_bytes)
-{
-    if (threads > occupancy_max_threads(function->kernel) ||
-        shared_bytes > (size_t)function->max_dynamic_shared_bytes)
-        return 0;
-    struct resources block = occupancy_of_block(function->kernel, threads, shared_bytes);
-    return (int)occupancy_room(NULL, &block);
-}
-
-CUresult api_occupancy(int *blocks, CUfunction handle, int threads, size_t shared_bytes,
-                       unsigned flags)
-{
-    struct function *function;
-    TRY(function_find(handle, &function));
-    TRY(valid_if(threads > 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE));
-    return ANSWER(blocks, blocks_per_sm(function, (unsigned)threads, shared_bytes));
-}
-
-CUresult api_occupancy_plain(int *blocks, CUfunction handle, int threads, size_t shared_bytes)
-{
-    return api_occupancy(blocks, handle, threads, shared_bytes, CU_OCCUPANCY_DEFAULT);
-}
-
-CUresult api_best_block_size(int *grid_blocks, int *block_threads, CUfunction handle,
-                             CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int limit,
-                             unsigned flags)
-{
-    struct function *function;
-    TRY(function_find(handle, &function));
-    TRY(valid_if(grid_blocks && block_threads && limit >= 0 &&
-                 flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE));
-    *grid_blocks = *block_threads = 0;
-    int threads = limit > 0 && limit < BLOCK_THREADS ? limit : BLOCK_THREADS;
-    for (; threads > 0; threads = (threads - 1) / INTERP_WARP_LANES * INTERP_WARP_LANES) {
-        size_t bytes = shared_bytes_for ? shared_bytes_for(threads) : shared_bytes;
-        int blocks = SM_COUNT * blocks_per_sm(function, (unsigned)threads, bytes);
-        if (blocks * threads > *grid_blocks * *block_threads) {
-            *grid_blocks = blocks;
-            *block_threads = threads;
-        }
-    }
-    return CUDA_SUCCESS;
-}
-
-CUresult api_best_block_size_plain(int *grid_blocks, int *block_threads, CUfunction handle,
-                                   CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes,
-                                   int limit)
-{
-    return api_best_block_size(grid_blocks, block_threads, handle, shared_bytes_for, shared_bytes,
-                               limit, CU_OCCUPANCY_DEFAULT);
 }

@@ -257,6 +257,8 @@ CUresult api_node_get_kernel_v1(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS_v1 *
     CUDA_KERNEL_NODE_PARAMS wide;
     TRY(valid_if(answer));
     TRY(api_node_get_kernel(handle, &wide));
+    if (!wide.func)
+        wide.func = (CUfunction)wide.kern;
     memcpy(answer, &wide, sizeof *answer);
     return CUDA_SUCCESS;
 }

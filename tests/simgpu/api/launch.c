@@ -53,7 +53,8 @@ static uint64_t room_for(const CUDA_KERNEL_NODE_PARAMS *shape, const struct inte
 static CUresult check_shape(const CUDA_KERNEL_NODE_PARAMS *shape, const struct function *function)
 {
     TRY(valid_if(fits_device(shape) && meets_launch_bounds(shape, function->kernel) &&
-                 (int64_t)shape->sharedMemBytes <= function->max_dynamic_shared_bytes));
+                 (int64_t)shape->sharedMemBytes <=
+                     function_preference(function, PREFERENCE_MAX_DYNAMIC_SHARED_BYTES)));
     return room_for(shape, function->kernel) ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
 }
 
@@ -90,15 +91,20 @@ static CUresult gather_arguments(const CUDA_KERNEL_NODE_PARAMS *request,
     return CUDA_SUCCESS;
 }
 
-CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct launch *launch)
+CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct context *context,
+                         struct launch *launch)
 {
     struct function *function;
     TRY(valid_if(request));
-    TRY(function_find(request->func, &function));
+    if (!request->func && request->ctx)
+        TRY(context_find(request->ctx, &context));
+    TRY(function_resolve(request->func ? request->func : (CUfunction)request->kern, context,
+                         &function));
     TRY(check_shape(request, function));
 
     *launch = (struct launch){.shape = *request,
-                              .function_id = handle_id(request->func),
+                              .function = function->handle,
+                              .function_id = handle_id(function->handle),
                               .arguments = must_allocate(function->kernel->parameter_bytes),
                               .argument_bytes = function->kernel->parameter_bytes};
     launch->shape.kernelParams = launch->shape.extra = NULL;
@@ -110,9 +116,9 @@ CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct launch *
 
 CUresult launch_function(const struct launch *launch, struct function **function)
 {
-    if (handle_id(launch->shape.func) != launch->function_id)
+    if (handle_id(launch->function) != launch->function_id)
         return CUDA_ERROR_INVALID_HANDLE;
-    return function_find(launch->shape.func, function);
+    return function_find(launch->function, function);
 }
 
 struct work *launch_make_work(const struct launch *launch, const struct function *function,
@@ -222,7 +228,7 @@ CUresult api_launch_configured(const CUlaunchConfig *config, CUfunction function
                                        .kernelParams = arguments,
                                        .extra = extra};
     struct launch launch;
-    TRY(launch_describe(&request, &launch));
+    TRY(launch_describe(&request, context_of(stream), &launch));
     CUresult result = submit(&launch, stream, options);
     free(launch.arguments);
     return result;

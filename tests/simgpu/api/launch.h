@@ -12,12 +12,15 @@ enum {
 
 struct launch {
     CUDA_KERNEL_NODE_PARAMS shape; /* without its pointers to arguments */
+    CUfunction function;           /* also where the program named a CUkernel */
     uint64_t function_id;
     void *arguments; /* the caller frees them */
     size_t argument_bytes;
 };
 
-CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct launch *launch);
+/* A CUkernel is loaded into `context`, or into the calling thread's if that is NULL. */
+CUresult launch_describe(const CUDA_KERNEL_NODE_PARAMS *request, struct context *context,
+                         struct launch *launch);
 /* Fails if the module has been unloaded since. */
 CUresult launch_function(const struct launch *launch, struct function **function);
 struct work *launch_make_work(const struct launch *launch, const struct function *function,

@@ -2,7 +2,6 @@
 #include "tests/simgpu/api/module.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,11 +9,25 @@
 #include "common/util.h"
 #include "ptxrewrite/image.h"
 #include "tests/simgpu/api/handles.h"
+#include "tests/simgpu/api/jit.h"
 #include "tests/simgpu/base/report.h"
 
 enum {
     NEWEST_PTX_VERSION = 90
 };
+
+/* Where a library keeps a variable that all of its modules share; NULL for any other. */
+static struct region **shared_place(const struct module *module, size_t variable)
+{
+    bool is_shared = module->library_variables && module->info->variables[variable].is_managed;
+    return is_shared ? &module->library_variables[variable] : NULL;
+}
+
+static bool is_shared_already(const struct module *module, size_t variable)
+{
+    struct region **place = shared_place(module, variable);
+    return place && *place;
+}
 
 static void destroy(void *object)
 {
@@ -22,7 +35,7 @@ static void destroy(void *object)
     for (size_t i = 0; module->functions && i < module->info->kernel_count; i++)
         handle_destroy(module->functions[i].handle);
     for (size_t i = 0; module->variables && i < module->info->variable_count; i++)
-        if (module->variables[i])
+        if (module->variables[i] && !is_shared_already(module, i))
             space_remove(module->variables[i]);
     if (module->code)
         interp_module_free(module->code);
@@ -31,14 +44,12 @@ static void destroy(void *object)
     free(module);
 }
 
-static CUresult decode(struct module *module, const struct buffer *ptx, struct error *error)
+CUresult module_decode(const struct buffer *ptx, struct interp_module **code, struct error *error)
 {
-    int result = interp_module_decode(ptx->bytes, ptx->length, &module->code, error);
-    if (result < 0) {
-        module->code = NULL;
+    int result = interp_module_decode(ptx->bytes, ptx->length, code, error);
+    if (result < 0)
         return result == -ENOTSUP ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_PTX;
-    }
-    const struct interp_module_info *info = module->info = interp_module_info(module->code);
+    const struct interp_module_info *info = interp_module_info(*code);
     if (info->version > NEWEST_PTX_VERSION) {
         error_set(error, 0, "PTX version %u.%u is newer than the driver", info->version / 10,
                   info->version % 10);
@@ -59,8 +70,12 @@ static void link_variables(struct module *module)
         addresses[i] = module->variables[i]->range.start;
     interp_module_link(module->code, addresses);
     free(addresses);
-    for (size_t i = 0; i < count; i++)
-        interp_module_initial_value(module->code, i, space_expose(module->variables[i]));
+    for (size_t i = 0; i < count; i++) {
+        if (!is_shared_already(module, i))
+            interp_module_initial_value(module->code, i, space_expose(module->variables[i]));
+        if (shared_place(module, i))
+            *shared_place(module, i) = module->variables[i];
+    }
 }
 
 static CUresult allocate_variables(struct module *module, struct error *error)
@@ -70,9 +85,13 @@ static CUresult allocate_variables(struct module *module, struct error *error)
     for (size_t i = 0; i < module->info->variable_count; i++) {
         const struct interp_variable *variable = &module->info->variables[i];
         uint64_t bytes = max_u64(variable->bytes, 1);
-        module->variables[i] = variable->is_managed ? space_allocate_managed(device, bytes)
-                                                    : space_allocate(REGION_VARIABLE, device, bytes,
-                                                                     variable->alignment);
+        if (is_shared_already(module, i))
+            module->variables[i] = *shared_place(module, i);
+        else if (variable->is_managed)
+            module->variables[i] = space_allocate_managed(device, bytes);
+        else
+            module->variables[i] =
+                space_allocate(REGION_VARIABLE, device, bytes, variable->alignment);
         if (!module->variables[i]) {
             error_set(error, 0, "no memory for the variable %s", variable->name);
             return CUDA_ERROR_OUT_OF_MEMORY;
@@ -89,15 +108,14 @@ static void create_functions(struct module *module)
         module->functions[i] = (struct function){
             .handle = handle_new(HANDLE_FUNCTION, &module->functions[i], NULL, NULL),
             .module = module,
+            .info = module->info,
             .kernel = kernel,
             .is_loaded = settings.eager_loading,
-            .max_dynamic_shared_bytes = BLOCK_SHARED_BYTES - (int)kernel->static_shared_bytes,
-            .carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT,
         };
     }
 }
 
-static CUresult extract_ptx(const void *image, size_t length, struct buffer *ptx,
+CUresult module_extract_ptx(const void *image, size_t length, struct buffer *ptx,
                             struct error *error)
 {
     int result = image_extract_ptx(image, length, (uint32_t)settings.capability, ptx, error);
@@ -106,17 +124,30 @@ static CUresult extract_ptx(const void *image, size_t length, struct buffer *ptx
     return result < 0 ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
 }
 
-static CUresult build(struct module *module, const void *image, size_t length, struct error *error)
+static CUresult build(struct module *module, const struct buffer *ptx, struct error *error)
 {
-    struct buffer ptx = {0};
-    CUresult result = extract_ptx(image, length, &ptx, error);
-    if (result == CUDA_SUCCESS)
-        result = decode(module, &ptx, error);
-    buffer_release(&ptx);
-    TRY(result);
+    TRY(module_decode(ptx, &module->code, error));
+    module->info = interp_module_info(module->code);
     TRY(allocate_variables(module, error));
     link_variables(module);
     create_functions(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult module_create(struct context *context, const struct buffer *ptx,
+                       struct region **library_variables, struct module **created,
+                       struct error *error)
+{
+    struct module *module = must_allocate(sizeof *module);
+    module->context = context;
+    module->library_variables = library_variables;
+    CUresult result = build(module, ptx, error);
+    if (result != CUDA_SUCCESS) {
+        destroy(module);
+        return result;
+    }
+    module->handle = handle_new(HANDLE_MODULE, module, context, destroy);
+    *created = module;
     return CUDA_SUCCESS;
 }
 
@@ -126,57 +157,29 @@ static CUresult load(CUmodule *handle, const void *image, size_t length, struct 
     TRY(context_find(NULL, &context));
     TRY(stream_set_drain(&context->streams));
 
-    struct module *module = must_allocate(sizeof *module);
-    module->context = context;
-    CUresult result = build(module, image, length, error);
-    if (result != CUDA_SUCCESS) {
+    struct buffer ptx = {0};
+    struct module *module;
+    CUresult result = module_extract_ptx(image, length, &ptx, error);
+    if (result == CUDA_SUCCESS)
+        result = module_create(context, &ptx, NULL, &module, error);
+    buffer_release(&ptx);
+    if (result == CUDA_SUCCESS)
+        *handle = module->handle;
+    else
         report("cannot load a module: %s", error->text);
-        destroy(module);
-        return result;
-    }
-    *handle = module->handle = handle_new(HANDLE_MODULE, module, context, destroy);
-    return CUDA_SUCCESS;
+    return result;
 }
 
-struct jit_options {
-    unsigned count;
-    const CUjit_option *names;
-    void **values;
-};
-
-static void **find_option(const struct jit_options *options, CUjit_option name)
-{
-    for (unsigned i = 0; i < options->count; i++)
-        if (options->names[i] == name)
-            return &options->values[i];
-    return NULL;
-}
-
-static void fill_log(const struct jit_options *options, CUjit_option buffer_option,
-                     CUjit_option size_option, const char *text)
-{
-    void **buffer = find_option(options, buffer_option), **size = find_option(options, size_option);
-    if (!buffer || !*buffer || !size || !(unsigned)(uintptr_t)*size)
-        return;
-    snprintf(*buffer, (unsigned)(uintptr_t)*size, "%s", text);
-    *size = (void *)strlen(*buffer);
-}
-
-/* Of the options, only the logs mean anything to an interpreter. */
 CUresult api_module_load(CUmodule *handle, const void *image, unsigned option_count,
                          CUjit_option *names, void **values)
 {
-    TRY(valid_if(handle && image && (option_count == 0 || (names && values))));
+    struct jit_logs logs;
+    TRY(valid_if(handle && image));
+    TRY(jit_read_options(option_count, names, values, &logs));
     struct error error = {""};
     size_t length;
     image = image_locate(image, &length);
-    CUresult result = load(handle, image, length, &error);
-
-    struct jit_options options = {option_count, names, values};
-    fill_log(&options, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-    fill_log(&options, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-             result == CUDA_SUCCESS ? "" : error.text);
-    return result;
+    return jit_conclude(&logs, load(handle, image, length, &error), error.text);
 }
 
 CUresult api_module_load_plain(CUmodule *handle, const void *image)
@@ -206,6 +209,8 @@ CUresult api_module_unload(CUmodule handle)
 {
     struct module *module;
     TRY(find_module(handle, &module));
+    if (module->library_variables)
+        return CUDA_ERROR_NOT_PERMITTED;
     TRY(stream_set_drain(&module->context->streams));
     /* Another thread may have unloaded it during the wait. */
     TRY(find_module(handle, &module));
@@ -222,6 +227,23 @@ CUresult api_module_function(CUfunction *function, CUmodule handle, const char *
         if (strcmp(module->info->kernels[i].name, name) == 0)
             return ANSWER(function, module->functions[i].handle);
     return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult api_module_function_count(unsigned *count, CUmodule handle)
+{
+    struct module *module;
+    TRY(find_module(handle, &module));
+    return ANSWER(count, (unsigned)module->info->kernel_count);
+}
+
+CUresult api_module_functions(CUfunction *functions, unsigned capacity, CUmodule handle)
+{
+    struct module *module;
+    TRY(find_module(handle, &module));
+    TRY(valid_if(functions));
+    for (size_t i = 0; i < capacity && i < module->info->kernel_count; i++)
+        functions[i] = module->functions[i].handle;
+    return CUDA_SUCCESS;
 }
 
 CUresult api_module_variable(CUdeviceptr *address, size_t *bytes, CUmodule handle, const char *name)
