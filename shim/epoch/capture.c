@@ -103,9 +103,10 @@ static void report_miss(struct epochs *epochs, const struct findings *found)
     struct error reason;
     uint64_t spoiled = epochs->commits - epochs->audited_commits;
     error_set(&reason, 0,
-              "the audit found %" PRIu64 " changed pages that were not tracked, one at %#" PRIx64,
-              found->missed, found->missed_address);
-    message("%s; %" PRIu64 " epochs are revoked, and every cut now scans all memory", reason.text,
+              "the audit found a changed page that was not tracked, at %#" PRIx64 " (%" PRIu64
+              " in all)",
+              found->missed_address, found->missed);
+    message("%s; epochs revoked: %" PRIu64 "; every cut now scans all memory", reason.text,
             spoiled);
     if (spoiled)
         epochs->sink->revoke(epochs->sink, spoiled, reason.text);

@@ -58,6 +58,7 @@ void tracker_release(struct tracker *tracker)
 {
     if (tracker->context)
         cards_destroy(tracker->slot);
+    executor_release(&tracker->executor);
     ranges_release(&tracker->used_groups);
     free(tracker->forgotten.items);
     *tracker = (struct tracker){0};

@@ -2,6 +2,7 @@
 #include "shim/executor/executor.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const char executor_ptx[];
@@ -32,15 +33,17 @@ static int load_kernels(struct executor *executor, struct error *error)
     return status;
 }
 
+/* The driver's own host memory would vanish with the context, while another thread reads it. */
 static int create_mailbox(struct executor *executor, struct error *error)
 {
-    void *memory;
-    int status =
-        DRIVER(error, cuMemHostAlloc, &memory, sizeof(struct mailbox), CU_MEMHOSTALLOC_DEVICEMAP);
-    if (status < 0)
-        return status;
-    executor->mailbox = memset(memory, 0, sizeof(struct mailbox));
-    return DRIVER(error, cuMemHostGetDevicePointer_v2, &executor->mailbox_on_device, memory, 0);
+    _Static_assert(sizeof(struct mailbox) <= PAGE_BYTES, "the mailbox is one page");
+    void *memory = aligned_alloc(PAGE_BYTES, PAGE_BYTES);
+    if (!memory)
+        return error_no_memory(error);
+    executor->mailbox = memset(memory, 0, PAGE_BYTES);
+    return DRIVER(error, cuMemHostRegister_v2, memory, PAGE_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP)
+               ?: DRIVER(error, cuMemHostGetDevicePointer_v2, &executor->mailbox_on_device, memory,
+                         0);
 }
 
 int executor_init(struct executor *executor, CUdevice device, struct error *error)
@@ -53,6 +56,12 @@ int executor_init(struct executor *executor, CUdevice device, struct error *erro
         ?: DRIVER(error, cuStreamCreateWithPriority, &executor->stream, CU_STREAM_NON_BLOCKING, highest);
     executor->widest_grid = (unsigned)multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     return status ?: load_kernels(executor, error) ?: create_mailbox(executor, error);
+}
+
+void executor_release(struct executor *executor)
+{
+    free(executor->mailbox);
+    *executor = (struct executor){0};
 }
 
 int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t groups,

@@ -29,8 +29,10 @@ struct executor {
     bool is_leased;
 };
 
-/* May wait for the context's running kernels. What it creates goes with the context. */
+/* May wait for the context's running kernels. */
 int executor_init(struct executor *executor, CUdevice device, struct error *error);
+/* For a context that no longer exists. */
+void executor_release(struct executor *executor);
 
 /* Launches a kernel of a cut with up to a warp for each of `groups`, in `rows` rows. */
 int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t groups,

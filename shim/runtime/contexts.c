@@ -150,6 +150,7 @@ static void prepare_end(struct call *call)
     struct patience patience = patience_for(STUCK_NS);
     while (runtime.epochs.pauses && runtime_pause(&patience))
         continue;
+    gate_await_open();
     keep_protection(epochs_wait(&runtime.epochs, epochs_is_drained, &error), &error);
 }
 

@@ -56,11 +56,13 @@ static void try_to_load_twin(struct kernel *kernel)
 static struct kernel *meet(CUfunction handle, CUcontext current)
 {
     struct kernel_origin origin;
+    gate_enter();
     epochs_pause(&runtime.epochs);
     runtime_unlock();
     bool is_valid = kernel_trace_origin(handle, &origin);
     runtime_lock();
     epochs_resume(&runtime.epochs);
+    gate_leave();
     if (!is_valid)
         return NULL;
 

@@ -5,19 +5,22 @@ import time
 from collections import Counter
 
 import pytest
-from harness import SOURCE, Lab, check_log_against_gpu
+from harness import SOURCE, Lab, Trace, check_log_against_gpu
 
 pytestmark = pytest.mark.llm
 
-TOKENS = 40
+TOKENS = 56
 GENERATE = [sys.executable, SOURCE / "examples/llm/generate.py", "--tokens", TOKENS]
 REFERENCE = [sys.executable, SOURCE / "examples/llm/reference.py", "--tokens", TOKENS]
 
 
 def kill_at_random(lab, job, chance, after_tokens):
-    """Somewhere inside a token, once the job has an epoch of its own."""
+    """Somewhere inside a token, once the job has an epoch from after its first tokens."""
+    job.wait_until(lambda: job.output().count("\n") >= after_tokens)
     epochs = lab.epoch_count()
-    job.wait_until(lambda: job.output().count("\n") >= after_tokens and lab.epoch_count() > epochs)
+    job.wait_until(
+        lambda: lab.epoch_count() > epochs and lab.member()["epochs"][-1]["launches"] > 500
+    )
     time.sleep(chance.uniform(0, 0.3))
     outcome = lab.crash(job)
     assert outcome.status == -9
@@ -29,6 +32,19 @@ def reference_text(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("reference"), gpu=None).plain(REFERENCE).succeeded().output
 
 
+@pytest.fixture(scope="module")
+def plain_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plain")
+    trace = Trace(folder / "trace")
+    return Lab(folder, trace.options).plain(GENERATE).succeeded().output, trace.processes()[0]
+
+
+def test_tinygrad_equals_the_reference_and_uses_graphs(reference_text, plain_run):
+    text, process = plain_run
+    assert text == reference_text
+    assert process.graphs >= TOKENS
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -37,9 +53,7 @@ def reference_text(tmp_path_factory):
     ],
     ids=["audited, by count", "by time"],
 )
-def test_survives_two_kills(lab, trace, chance, reference_text, settings):
-    assert lab.plain(GENERATE).succeeded().output == reference_text
-
+def test_survives_two_kills(lab, trace, chance, reference_text, plain_run, settings):
     first = lab.start_protected(GENERATE, **settings)
     killed, first_cut = kill_at_random(lab, first, chance, chance.randint(3, 10))
     assert killed.messages == []
@@ -54,8 +68,7 @@ def test_survives_two_kills(lab, trace, chance, reference_text, settings):
     assert lab.inspect("verify")["ok"]
 
     # By the GPU's own count, the three runs up to their cuts add up to one undisturbed run.
-    undisturbed, *runs = trace.processes()
-    assert undisturbed.graphs > TOKENS / 2
+    undisturbed, runs = plain_run[1], trace.processes()
     before_cuts = [
         run.kernels[: run.kernels_at_snapshot[cut["attempt"] - 1]]
         for run, cut in zip(runs, [first_cut, second_cut], strict=False)
