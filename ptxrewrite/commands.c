@@ -3,14 +3,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "common/message.h"
+#include "ptxrewrite/cache.h"
 #include "ptxrewrite/printer.h"
 #include "ptxrewrite/report.h"
 #include "ptxrewrite/twin_format.h"
 
-typedef int answer_function(const struct request *request, const struct image *image,
+typedef int answer_function(const struct request *request, const struct buffer *input,
                             struct buffer *out, struct error *error);
 
 static bool is_standard(const char *path)
@@ -48,19 +51,15 @@ static int write_output(const char *path, const struct buffer *output, struct er
 static int run(const struct request *request, answer_function *answer, struct error *error)
 {
     struct buffer input = {0}, output = {0};
-    struct image image = {0};
     int status = read_input(request->input, &input, error);
     if (status == 0)
-        status = image_open(&image, input.bytes, input.length, error);
-    if (status == 0)
-        status = answer(request, &image, &output, error);
+        status = answer(request, &input, &output, error);
     if (status == 0)
         status = write_output(request->output, &output, error);
     if (status == -ENOMEM)
         error_set(error, status, "out of memory");
     if (status == -EBADMSG && !is_standard(request->input))
         error_set(error, status, "%s: %s", request->input, error->text);
-    image_release(&image);
     buffer_release(&input);
     buffer_release(&output);
     return status;
@@ -81,8 +80,8 @@ static void warn_of_opaque_kernels(const struct survey *survey)
                 opaque, count);
 }
 
-static int answer_rewrite(const struct request *request, const struct image *image,
-                          struct buffer *out, struct error *error)
+static int rewrite_image(const struct request *request, const struct image *image,
+                         struct buffer *out, struct error *error)
 {
     if (!is_bare_ptx(image))
         return error_set(error, -EBADMSG,
@@ -101,33 +100,62 @@ static int answer_rewrite(const struct request *request, const struct image *ima
     return status;
 }
 
+static int answer_rewrite(const struct request *request, const struct buffer *input,
+                          struct buffer *out, struct error *error)
+{
+    struct image image;
+    int status = image_open(&image, input->bytes, input->length, error);
+    if (status == 0)
+        status = rewrite_image(request, &image, out, error);
+    image_release(&image);
+    return status;
+}
+
 int command_rewrite(const struct request *request, struct error *error)
 {
     return run(request, answer_rewrite, error);
 }
 
+static const struct image_part *choose_part(const struct request *request,
+                                            const struct image *image, uint32_t architecture)
+{
+    return request->force_ptx ? image_choose_kind(image, IMAGE_PART_PTX, architecture)
+                              : image_choose(image, architecture);
+}
+
 static int survey_on(struct survey *survey, const struct request *request,
                      const struct image *image, uint32_t architecture, struct error *error)
 {
-    const struct image_part *loaded = request->force_ptx
-                                          ? image_choose_kind(image, IMAGE_PART_PTX, architecture)
-                                          : image_choose(image, architecture);
+    const struct image_part *loaded = choose_part(request, image, architecture);
     if (loaded)
         return survey_take(survey, image, loaded, architecture, error);
     *survey = (struct survey){0};
+    if (image_choose_kind(image, IMAGE_PART_LTO, architecture))
+        return error_set(
+            error, -EBADMSG,
+            "for sm_%u the image has only code for link-time optimisation, which cannot be read",
+            architecture);
     return error_set(error, -EBADMSG, "the image has no %s for sm_%u",
                      request->force_ptx ? "PTX" : "code", architecture);
 }
 
-static int report_on(const struct request *request, const struct image *image,
-                     uint32_t architecture, struct buffer *out, struct error *error)
+/* In a host file, a module that cannot be read is only one finding among many. */
+static int report_on(struct report *report, const struct request *request,
+                     const struct image *image, const struct host_fatbin *place,
+                     uint32_t architecture, struct error *error)
 {
     struct survey survey;
     int status = survey_on(&survey, request, image, architecture, error);
     if (status == 0)
-        status = report_write(&survey, out);
+        report_add(report, place, &survey);
     survey_release(&survey);
-    return status;
+    if (status != -EBADMSG || !place)
+        return status;
+    if (choose_part(request, image, architecture))
+        report_add_failure(report, place, architecture, error->text);
+    else
+        report->without_code++;
+    return 0;
 }
 
 /* The oldest one above `previous` that the image has code for, or 0. */
@@ -143,17 +171,62 @@ static uint32_t next_architecture(const struct image *image, uint32_t previous)
     return next;
 }
 
-static int answer_report(const struct request *request, const struct image *image,
-                         struct buffer *out, struct error *error)
+static int report_image(struct report *report, const struct request *request,
+                        const struct image *image, const struct host_fatbin *place,
+                        struct error *error)
 {
     if (request->architecture || is_bare_ptx(image))
-        return report_on(request, image, request->architecture, out, error);
+        return report_on(report, request, image, place, request->architecture, error);
 
+    int status = 0;
     uint32_t architecture = next_architecture(image, 0);
-    int status =
-        architecture ? 0 : error_set(error, -EBADMSG, "the image has no PTX or machine code");
+    report->without_code += architecture == 0;
     for (; architecture && status == 0; architecture = next_architecture(image, architecture))
-        status = report_on(request, image, architecture, out, error);
+        status = report_on(report, request, image, place, architecture, error);
+    return status;
+}
+
+static int report_host_file(struct report *report, const struct request *request,
+                            const struct buffer *input, struct error *error)
+{
+    struct host_file file;
+    int status = host_file_open(&file, input->bytes, input->length, error);
+    if (status == 0 && file.fatbins.count == 0)
+        status = error_set(error, -EBADMSG, "the file holds no fatbin");
+    for (size_t i = 0; i < file.fatbins.count && status == 0; i++) {
+        const struct host_fatbin *fatbin = &file.fatbins.items[i];
+        status = report_image(report, request, &fatbin->image, fatbin, error);
+    }
+    host_file_release(&file);
+    return status;
+}
+
+static int report_lone_image(struct report *report, const struct request *request,
+                             const struct buffer *input, struct error *error)
+{
+    struct image image;
+    int status = image_open(&image, input->bytes, input->length, error);
+    if (status == 0)
+        status = report_image(report, request, &image, NULL, error);
+    image_release(&image);
+    return status;
+}
+
+static int answer_report(const struct request *request, const struct buffer *input,
+                         struct buffer *out, struct error *error)
+{
+    struct report report = {0};
+    int status = host_file_is(input->bytes, input->length)
+                     ? report_host_file(&report, request, input, error)
+                     : report_lone_image(&report, request, input, error);
+    if (status == 0 && !report.modules && !report.failed)
+        status = request->architecture
+                     ? error_set(error, -EBADMSG, "the file has no code for sm_%u",
+                                 request->architecture)
+                     : error_set(error, -EBADMSG, "the file has no PTX or machine code");
+    if (status == 0)
+        status = report_write(&report, request->as_json, out);
+    report_release(&report);
     return status;
 }
 
@@ -162,18 +235,40 @@ int command_report(const struct request *request, struct error *error)
     return run(request, answer_report, error);
 }
 
-static int answer_twin(const struct request *request, const struct image *image, struct buffer *out,
-                       struct error *error)
+static int make_twins(const struct request *request, const struct buffer *input, struct buffer *out,
+                      struct error *error)
 {
-    struct survey survey;
+    struct image image;
+    struct survey survey = {0};
     struct buffer twins = {0};
-    int status = survey_on(&survey, request, image, request->architecture, error);
+    int status = image_open(&image, input->bytes, input->length, error);
+    if (status == 0)
+        status = survey_on(&survey, request, &image, request->architecture, error);
     if (status == 0 && !request->no_marks)
         status = survey_build_twins(&survey, &request->table, &twins);
     if (status == 0)
         status = twin_format_answer(&survey, &twins, out);
     buffer_release(&twins);
     survey_release(&survey);
+    image_release(&image);
+    return status;
+}
+
+static int answer_twin(const struct request *request, const struct buffer *input,
+                       struct buffer *out, struct error *error)
+{
+    char options[80];
+    snprintf(options, sizeof options, "%u %" PRIx64 " %" PRIu64 " %d %d", request->architecture,
+             request->table.address, request->table.bits, request->no_marks, request->force_ptx);
+    struct cache_slot slot;
+    cache_open(&slot, CACHE_DEFAULT_BYTES, input, options);
+    int status = 0;
+    if (!cache_load(&slot, out)) {
+        status = make_twins(request, input, out, error);
+        if (status == 0)
+            cache_store(&slot, out);
+    }
+    cache_close(&slot);
     return status;
 }
 

@@ -9,7 +9,7 @@ struct request {
     const char *input, *output; /* "-" is the standard one */
     uint32_t architecture;      /* 0 if none was given */
     struct card_table table;
-    bool no_marks;
+    bool no_marks, as_json;
     bool force_ptx; /* the driver is told to ignore machine code */
 };
 

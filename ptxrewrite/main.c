@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +12,12 @@
 #include "ptxrewrite/commands.h"
 
 static const char usage[] =
-    "Usage: pkft-ptx report FILE [--arch N]\n"
+    "Usage: pkft-ptx report FILE [--arch N] [--json]\n"
     "       pkft-ptx rewrite IN -o OUT [--cards ADDRESS] [--card-bits N] [--no-marks]\n"
     "       pkft-ptx twin --arch N [--cards ADDRESS] [--card-bits N] [--no-marks]\n"
     "\n"
-    "  report   say which kernels of some PTX, a cubin or a fatbin are tracked, and why not\n"
+    "  report   say which kernels are tracked, and why not; FILE is PTX, a cubin, a fatbin,\n"
+    "           an executable or a shared library\n"
     "  rewrite  add a card mark after every store in some PTX that can reach global memory\n"
     "  twin     for libpkft.so: read an image on stdin, and write its kernels and their twins\n"
     "\n"
@@ -24,6 +26,7 @@ static const char usage[] =
     "  --cards ADDRESS   the card table, aligned to its size (default 0x2f0000000000)\n"
     "  --card-bits N     the table has 2^N bytes, one for each 4 KiB page (default 24)\n"
     "  --no-marks        rewrite: only parse and print; twin: only list the kernels\n"
+    "  --json            report: write JSON\n"
     "  -h, --help        show this text\n"
     "  --version         show the version\n"
     "\n"
@@ -35,10 +38,15 @@ enum {
 };
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'}, {"arch", required_argument, NULL, 'a'},
-    {"cards", required_argument, NULL, 'c'},  {"card-bits", required_argument, NULL, 'b'},
-    {"no-marks", no_argument, NULL, 'n'},     {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},      {0},
+    {"output", required_argument, NULL, 'o'},
+    {"arch", required_argument, NULL, 'a'},
+    {"cards", required_argument, NULL, 'c'},
+    {"card-bits", required_argument, NULL, 'b'},
+    {"no-marks", no_argument, NULL, 'n'},
+    {"help", no_argument, NULL, 'h'},
+    {"json", no_argument, NULL, 'j'},
+    {"version", no_argument, NULL, 'V'},
+    {0},
 };
 
 static const struct command {
@@ -47,7 +55,7 @@ static const struct command {
     bool takes_file;
     const char *allowed, *required; /* the letters of `options` */
 } commands[] = {
-    {"report", command_report, true, "a", ""},
+    {"report", command_report, true, "aj", ""},
     {"rewrite", command_rewrite, true, "ocbn", "o"},
     {"twin", command_twin, false, "acbn", "a"},
 };
@@ -95,6 +103,9 @@ static int apply_option(struct command_line *line, int letter, const char *word,
         return parse_number("--card-bits", optarg, &request->table.bits, error);
     case 'n':
         request->no_marks = true;
+        return 0;
+    case 'j':
+        request->as_json = true;
         return 0;
     case 'h':
         line->notice = usage;
@@ -168,6 +179,8 @@ static bool driver_is_forced_to_ptx(void)
 int main(int argc, char **argv)
 {
     message_set_program("pkft-ptx");
+    /* A limit on the size of files must fail a write to the cache, not end the program. */
+    signal(SIGXFSZ, SIG_IGN);
     struct command_line line = {
         .request = {.input = "-",
                     .output = "-",

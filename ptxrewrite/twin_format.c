@@ -3,15 +3,18 @@
 
 #include <errno.h>
 #include <stdio.h>
-
-#include "ptxrewrite/fields.h"
+#include <string.h>
 
 #define FIRST_LINE "pkft-twin\t1\n"
 
+/* Control characters become '?'. */
 static void write_field(const char *text, struct buffer *out)
 {
-    buffer_printf(out, "\t");
-    append_field(out, text && *text ? text : "-");
+    size_t start = out->length + 1;
+    buffer_printf(out, "\t%s", text && *text ? text : "-");
+    for (size_t i = start; i < out->length; i++)
+        if ((unsigned char)out->bytes[i] < ' ' || out->bytes[i] == '\x7f')
+            out->bytes[i] = '?';
 }
 
 static void write_ranges(const struct ptx_parameter_slot *ranges, uint32_t count,

@@ -51,6 +51,8 @@ void support_start(void)
         "PATH",
         format("%s/bin:%s/bin:%s", setting("TEST_BUILDDIR"), setting("CUDA_ROOT"), setting("PATH")),
         1);
+    setenv("HOME", folder, 1);
+    unsetenv("XDG_CACHE_HOME");
     unsetenv("CUDA_FORCE_PTX_JIT");
 }
 

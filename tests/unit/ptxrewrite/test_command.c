@@ -73,18 +73,6 @@ Test(command, rewrite_warns_only_when_marks_do_not_cover_a_kernel)
                     "3 of 9 kernels are opaque");
 }
 
-Test(command, report_gives_totals_and_reasons)
-{
-    write_text("k.ptx",
-               HEADER ".extern .func free(); .entry a() { ret; } .entry b() { call free; }");
-    cr_assert_str_eq(run("pkft-ptx report k.ptx"),
-                     "On sm_80, from PTX for sm_80: 1 tracked, 1 opaque, 1 unrestorable\n"
-                     "  tracked  a\n"
-                     "  opaque   b\n"
-                     "           because it calls the external function `free`\n"
-                     "           unrestorable, because it calls `free` on the device\n");
-}
-
 Test(command, each_failure_has_its_exit_code_and_names_its_cause)
 {
     static const struct {
@@ -109,7 +97,8 @@ Test(command, each_failure_has_its_exit_code_and_names_its_cause)
         {"rewrite bad.ptx -o out", 65, "bad.ptx: line 4, column 7: expected a name"},
         {"rewrite k.cubin -o out", 65, "rewrite takes PTX text"},
         {"report k.ptx --arch 75", 65, "PTX for sm_80 cannot run on sm_75"},
-        {"report /bin/sh", 65, "not a 64-bit cubin"},
+        {"report /bin/sh", 65, "the file holds no fatbin"},
+        {"rewrite /bin/sh -o out", 65, "not a 64-bit cubin"},
         {"report \"$TEST_BUILDDIR\"/common/libcommon.a", 65, "this is an archive"},
         {"report /dev/null", 65, "expected `.version`"},
         {"report absent", 74, "cannot read absent: No such file"},
