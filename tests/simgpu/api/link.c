@@ -11,6 +11,7 @@
 
 struct link {
     struct jit_logs logs;
+    struct ptx_tuning register_limit; /* without a value if there is none */
     ARRAY(struct ptx_module *) inputs;
     bool is_complete;
     struct buffer output; /* empty if linking failed */
@@ -37,6 +38,10 @@ CUresult api_link_create(unsigned count, CUjit_option *names, void **values, CUl
     struct link link = {0};
     TRY(valid_if(handle));
     TRY(jit_read_options(count, names, values, &link.logs));
+    for (unsigned i = 0; i < count; i++)
+        if (names[i] == CU_JIT_MAX_REGISTERS && (unsigned)(uintptr_t)values[i])
+            link.register_limit = (struct ptx_tuning){
+                .name = "maxnreg", .value_count = 1, .values = {(unsigned)(uintptr_t)values[i]}};
     *handle = handle_new(HANDLE_LINK, must_copy(&link, sizeof link), NULL, destroy);
     return CUDA_SUCCESS;
 }
@@ -47,6 +52,15 @@ CUresult api_link_destroy(CUlinkState handle)
     TRY(find_link(handle, &link));
     handle_destroy(handle);
     return CUDA_SUCCESS;
+}
+
+/* A kernel's own bounds outrank the option. */
+static void limit_registers(struct ptx_module *input, struct ptx_tuning *limit)
+{
+    for (struct ptx_statement *each = input->statements; each; each = each->next)
+        if (each->kind == PTX_STATEMENT_FUNCTION && each->function->is_kernel &&
+            !each->function->tunings)
+            each->function->tunings = limit;
 }
 
 static CUresult add_input(struct link *link, CUjitInputType type, const void *image, size_t length,
@@ -62,9 +76,11 @@ static CUresult add_input(struct link *link, CUjitInputType type, const void *im
     if (result == CUDA_SUCCESS && ptx_parse(ptx.bytes, ptx.length, &input, error) < 0)
         result = CUDA_ERROR_INVALID_PTX;
     buffer_release(&ptx);
-    if (result == CUDA_SUCCESS)
-        must(ARRAY_PUSH(&link->inputs, input));
-    return result;
+    TRY(result);
+    if (link->register_limit.value_count)
+        limit_registers(input, &link->register_limit);
+    must(ARRAY_PUSH(&link->inputs, input));
+    return CUDA_SUCCESS;
 }
 
 CUresult api_link_add(CUlinkState handle, CUjitInputType type, void *image, size_t length,

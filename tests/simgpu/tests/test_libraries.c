@@ -165,6 +165,34 @@ Test(libraries, linking_joins_external_names_and_keeps_private_ones_apart)
     cr_assert_eq(device_word(word, 0), 321);
 }
 
+static int registers_when_linked(uintptr_t limit)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, HEADER ".visible .entry wide() { .reg .u32 v<60>;");
+    for (unsigned i = 0; i < 120; i++)
+        buffer_printf(&text, i < 60 ? "ld.u32 v%u, [0];" : "st.u32 [0], v%u;", i % 60);
+    buffer_printf(&text, "}");
+    CUlinkState link;
+    CUmodule module;
+    CUfunction wide;
+    void *image;
+    int registers;
+    OK(cuLinkCreate(1, (CUjit_option[]){CU_JIT_MAX_REGISTERS}, (void *[]){(void *)limit}, &link));
+    OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, text.bytes, text.length, "wide", 0, NULL, NULL));
+    buffer_release(&text);
+    OK(cuLinkComplete(link, &image, NULL));
+    OK(cuModuleLoadData(&module, image));
+    OK(cuModuleGetFunction(&wide, module, "wide"));
+    OK(cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, wide));
+    return registers;
+}
+
+Test(libraries, linking_keeps_to_a_limit_on_registers)
+{
+    cr_assert_eq(registers_when_linked(0), 60);
+    cr_assert_eq(registers_when_linked(38), 38);
+}
+
 Test(libraries, the_log_names_what_is_undefined_or_defined_twice)
 {
     void *image;
