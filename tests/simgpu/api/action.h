@@ -5,26 +5,25 @@
 #include "tests/simgpu/api/launch.h"
 
 struct action {
-    CUgraphNodeType type;
+    /* The type, and the parameters of all but kernels and child graphs. A batch's array is owned.
+     */
+    CUgraphNodeParams given;
     struct launch launch;
     bool came_in_extra;
     struct transfer transfer;
-    CUDA_MEMCPY3D copy;
-    CUDA_MEMSET_NODE_PARAMS set;
+    struct graph *child;
+    uint64_t event_id;
 };
 
 /* After a failure there is nothing to release. A NULL context is the calling thread's. */
-CUresult action_of_kernel(const CUDA_KERNEL_NODE_PARAMS *request, struct action *action);
-CUresult action_of_kernel_v1(const CUDA_KERNEL_NODE_PARAMS_v1 *request, struct action *action);
-CUresult action_of_copy(const CUDA_MEMCPY3D *copy, CUcontext context, struct action *action);
-CUresult action_of_memset(const CUDA_MEMSET_NODE_PARAMS *set, CUcontext context,
-                          struct action *action);
+CUresult action_describe(const CUgraphNodeParams *given, struct action *action);
 struct action action_clone(const struct action *action);
 void action_release(const struct action *action);
+/* Takes `action` over. A kernel keeps its attributes. */
+void action_replace(struct action *old, const struct action *action);
 
-/* Loads a kernel's function, which may wait. Fails if it has been unloaded. */
+/* Checks that its function or event still exists, and loads the function, which may wait. Leaves a
+ * child graph to the caller. */
 CUresult action_load(const struct action *action, const struct context *context);
-/* Needs a successful action_load() under the same hold of the lock. */
-struct work *action_make_work(const struct action *action, int priority);
 
 #endif

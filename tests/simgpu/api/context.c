@@ -2,6 +2,7 @@
 #include "tests/simgpu/api/context.h"
 
 #include "common/util.h"
+#include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/api/driver.h"
 #include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
@@ -48,6 +49,8 @@ static CUresult deactivate(struct context *context)
     if (!context->is_active)
         return CUDA_SUCCESS;
     context->is_active = false;
+    for (size_t i = 0; i < context->streams.streams.count; i++)
+        capture_forget_stream(context->streams.streams.items[i]);
     handle_destroy_owned(context);
     space_remove_owned(context);
     map_release(&context->thread_streams, NULL);
@@ -190,6 +193,7 @@ CUresult api_context_synchronize(CUcontext handle)
 {
     struct context *context;
     TRY(context_find(handle, &context));
+    TRY(capture_check_context(context));
     return stream_set_synchronize(&context->streams);
 }
 

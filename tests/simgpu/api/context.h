@@ -11,6 +11,11 @@ enum {
     GREATEST_PRIORITY = -5
 };
 
+static inline int clamp_priority(int priority)
+{
+    return priority < GREATEST_PRIORITY ? GREATEST_PRIORITY : priority > 0 ? 0 : priority;
+}
+
 /* Never freed, since a destroyed context may still be current in some thread. */
 struct context {
     struct stream_set streams; /* first, for context_of() */
@@ -36,7 +41,12 @@ static inline struct context *context_of(const struct stream *stream)
 /* Also takes the null, legacy and per-thread streams. Waits for the lock of the stream's context.
  */
 CUresult stream_find(CUstream handle, struct stream **stream);
-/* The same, and then waits for room in the queues. */
+/* The same, and then waits for room in the queues. If the stream is being captured, the caller must
+ * add its work to the capture. */
 CUresult stream_find_for_work(CUstream handle, struct stream **stream);
+/* For what cannot be captured: fails, and invalidates the capture. */
+CUresult stream_find_uncaptured(CUstream handle, struct stream **stream);
+/* The work of a host function. */
+struct work *host_function_work(CUhostFn function, void *data);
 
 #endif

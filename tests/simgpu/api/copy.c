@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "tests/simgpu/api/context.h"
+#include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/base/report.h"
 
 #define INLINE_UPLOAD_BYTES (64 * KIB)
@@ -38,14 +38,21 @@ static void stage(struct work *work)
     for (uint64_t row = 0; row < transfer->height * transfer->depth; row++)
         memcpy(staging + row * width, (void *)transfer_row(transfer, &transfer->from, row), width);
     transfer->from =
-        (struct transfer_end){END_PAGEABLE, (uint64_t)staging, width, width * transfer->height};
+        (struct transfer_end){END_PAGEABLE, (uint64_t)staging, width, width * transfer->height, 0};
     work->owned = staging;
 }
 
-static CUresult submit(const struct transfer *transfer, CUstream handle, enum manner manner)
+/* A call that may wait for the device cannot be captured. */
+static CUresult find_stream(CUstream handle, enum manner manner, struct stream **stream)
 {
-    struct stream *stream;
-    TRY(stream_find_for_work(handle, &stream));
+    if (manner == ASYNC)
+        return stream_find_for_work(handle, stream);
+    TRY(stream_find_uncaptured(handle, stream));
+    return capture_check_unsafe_call();
+}
+
+static CUresult submit(const struct transfer *transfer, struct stream *stream, enum manner manner)
+{
     if (transfer_bytes(transfer) == 0)
         return CUDA_SUCCESS;
     if (is_staged(transfer) && (manner == SYNC || transfer_bytes(transfer) > INLINE_UPLOAD_BYTES))
@@ -61,11 +68,18 @@ static CUresult submit(const struct transfer *transfer, CUstream handle, enum ma
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream, enum manner manner)
+static CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream handle, enum manner manner)
 {
+    struct stream *stream;
     struct transfer transfer;
+    TRY(find_stream(handle, manner, &stream));
     TRY(describe_copy(copy, &transfer));
-    return submit(&transfer, stream, manner);
+    if (!stream->branch || transfer_bytes(&transfer) == 0)
+        return submit(&transfer, stream, manner);
+    return capture_node(stream,
+                        &(CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_MEMCPY,
+                                             .memcpy = {.copyCtx = context_of(stream)->handle,
+                                                        .copyParams = *copy}});
 }
 
 static CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, enum manner manner)
@@ -172,11 +186,18 @@ CUresult api_copy_3d_async(const CUDA_MEMCPY3D *copy, CUstream stream)
     return copy_3d(copy, stream, ASYNC);
 }
 
-static CUresult set(CUDA_MEMSET_NODE_PARAMS what, CUstream stream, enum manner manner)
+static CUresult set(CUDA_MEMSET_NODE_PARAMS what, CUstream handle, enum manner manner)
 {
+    struct stream *stream;
     struct transfer transfer;
+    TRY(find_stream(handle, manner, &stream));
     TRY(describe_memset(&what, &transfer));
-    return submit(&transfer, stream, manner);
+    if (!stream->branch || transfer_bytes(&transfer) == 0)
+        return submit(&transfer, stream, manner);
+    CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_MEMSET,
+                              .memset.ctx = context_of(stream)->handle};
+    memcpy(&node.memset, &what, sizeof what);
+    return capture_node(stream, &node);
 }
 
 #define ROWS(to, pitch, value, width, height)                                                      \

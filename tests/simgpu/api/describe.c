@@ -46,6 +46,7 @@ static CUresult classify(const struct transfer *transfer, struct transfer_end *e
         return valid_if(claimed != CU_MEMORYTYPE_DEVICE && !reservation_find(end->address));
     }
     end->kind = region_is_host_visible(region) ? END_HOST_VISIBLE : END_DEVICE;
+    end->device = end->kind == END_DEVICE ? region->device : 0;
     TRY(valid_if(claimed != CU_MEMORYTYPE_HOST || end->kind == END_HOST_VISIBLE));
     return valid_if(is_reachable(region, end->address, bytes, end == &transfer->to));
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/message.h"
-#include "tests/simgpu/api/context.h"
+#include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/base/report.h"
 #include "tests/simgpu/base/trace.h"
 
@@ -96,7 +96,10 @@ CUresult call_enter(const char *name, enum needs needs, bool is_per_thread)
 
     driver_lock(name);
     uses_per_thread_stream = is_per_thread;
-    CUresult result = needs >= NEEDS_HEALTH ? check_health(needs) : CUDA_SUCCESS;
+    enum needs level = needs & ~UNSAFE;
+    CUresult result = level >= NEEDS_HEALTH ? check_health(level) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS && needs & UNSAFE)
+        result = capture_check_unsafe_call();
     if (result != CUDA_SUCCESS)
         driver_unlock();
     return result;

@@ -9,7 +9,9 @@ enum needs {
     NEEDS_NOTHING,
     NEEDS_INIT,
     NEEDS_HEALTH, /* no sticky error; waits for the current context's lock */
-    NEEDS_CONTEXT
+    NEEDS_CONTEXT,
+    /* May be added to one of those: a call that a stream capture can forbid. */
+    UNSAFE = 4
 };
 
 /* After a success, call_leave() must follow. It returns `result`. */

@@ -46,6 +46,18 @@ static const struct {
            "the cooperative grid does not fit on the device"),
     RESULT(CUDA_ERROR_NOT_PERMITTED, "not permitted"),
     RESULT(CUDA_ERROR_NOT_SUPPORTED, "not supported by the simulated GPU"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not permitted while a stream is being captured"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error invalidated the capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_MERGE, "two captures cannot be merged"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture did not begin in this stream"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a stream has not rejoined the capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a capture cannot wait for work outside it"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream would depend on a capture"),
+    RESULT(CUDA_ERROR_CAPTURED_EVENT, "the event was last recorded in a capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture"),
+    RESULT(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graph differs too much for an update"),
+    RESULT(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is enabled already"),
+    RESULT(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, "peer access is not enabled"),
     RESULT(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 

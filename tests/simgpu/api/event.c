@@ -1,5 +1,5 @@
 /* Events: each refers to the mark of its latest recording. */
-#include "tests/simgpu/api/context.h"
+#include "tests/simgpu/api/event.h"
 
 #include <stdlib.h>
 
@@ -7,16 +7,11 @@
 #include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
 
-struct event {
-    struct context *context;
-    bool is_timed;
-    struct work *mark; /* NULL if never recorded */
-};
-
 static void destroy(void *object)
 {
     struct event *event = object;
     work_hold(&event->mark, NULL);
+    free(event->captured.nodes.items);
     free(event);
 }
 
@@ -46,17 +41,43 @@ CUresult api_event_destroy(CUevent handle)
     return CUDA_SUCCESS;
 }
 
+struct work *event_make_record(struct event *event)
+{
+    event->captured.capture_id = 0;
+    work_hold(&event->mark, work_new(WORK_MARK));
+    return event->mark;
+}
+
+struct work *event_make_wait(const struct event *event)
+{
+    struct work *wait = work_new(WORK_MARK);
+    work_follow(wait, event->mark);
+    return wait;
+}
+
+/* An external recording or wait is a node of its own, and exists only in a capture. */
+static CUresult capture_external(struct stream *stream, CUgraphNodeType type, CUevent event)
+{
+    if (!stream->branch)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    return capture_node(stream, &(CUgraphNodeParams){.type = type, .eventWait = {event}});
+}
+
 CUresult api_event_record(CUevent handle, CUstream stream_handle, unsigned flags)
 {
     struct stream *stream;
     struct event *event;
-    TRY(valid_if(flags == CU_EVENT_RECORD_DEFAULT));
+    TRY(valid_if(flags <= CU_EVENT_RECORD_EXTERNAL));
     TRY(stream_find_for_work(stream_handle, &stream));
     TRY(find_event(handle, &event));
     if (event->context != context_of(stream))
         return CUDA_ERROR_INVALID_HANDLE;
-    work_hold(&event->mark, work_new(WORK_MARK));
-    stream_submit(stream, event->mark);
+    if (flags == CU_EVENT_RECORD_EXTERNAL)
+        return capture_external(stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD, handle);
+    if (stream->branch)
+        capture_mark(stream, &event->captured);
+    else
+        stream_submit(stream, event_make_record(event));
     return CUDA_SUCCESS;
 }
 
@@ -69,33 +90,45 @@ CUresult api_stream_wait_event(CUstream stream_handle, CUevent handle, unsigned 
 {
     struct stream *stream;
     struct event *event;
-    TRY(valid_if(flags == CU_EVENT_WAIT_DEFAULT));
+    TRY(valid_if(flags <= CU_EVENT_WAIT_EXTERNAL));
     TRY(stream_find_for_work(stream_handle, &stream));
     TRY(find_event(handle, &event));
-    struct work *wait = work_new(WORK_MARK);
-    work_follow(wait, event->mark);
-    stream_submit(stream, wait);
+    if (flags == CU_EVENT_WAIT_EXTERNAL)
+        return capture_external(stream, CU_GRAPH_NODE_TYPE_WAIT_EVENT, handle);
+    if (event->captured.capture_id)
+        return capture_join(stream, &event->captured);
+    if (stream->branch)
+        return event->mark ? capture_spoil(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
+                           : CUDA_SUCCESS;
+    stream_submit(stream, event_make_wait(event));
     return CUDA_SUCCESS;
+}
+
+static CUresult find_to_observe(CUevent handle, struct event **event)
+{
+    TRY(find_event(handle, event));
+    TRY(capture_check_frontier(&(*event)->captured));
+    return capture_check_unsafe_call();
 }
 
 CUresult api_event_query(CUevent handle)
 {
     struct event *event;
-    TRY(find_event(handle, &event));
+    TRY(find_to_observe(handle, &event));
     return work_is_pending(event->mark) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult api_event_synchronize(CUevent handle)
 {
     struct event *event;
-    TRY(find_event(handle, &event));
+    TRY(find_to_observe(handle, &event));
     return wait_for_work(event->mark);
 }
 
 static CUresult read_time(CUevent handle, uint64_t *time_ns)
 {
     struct event *event;
-    TRY(find_event(handle, &event));
+    TRY(find_to_observe(handle, &event));
     if (!event->is_timed || !event->mark)
         return CUDA_ERROR_INVALID_HANDLE;
     *time_ns = event->mark->done_ns;

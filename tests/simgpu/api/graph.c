@@ -1,4 +1,5 @@
-/* Builds graphs node by node, and answers questions about them. */
+/* The shape of graphs: adds, copies and removes nodes and edges, and answers questions about them.
+ */
 #include "tests/simgpu/api/graph.h"
 
 #include <stdlib.h>
@@ -20,42 +21,7 @@ CUresult node_find(CUgraphNode handle, struct node **node)
     return valid_if(*node);
 }
 
-static void destroy_node(void *object)
-{
-    struct node *node = object;
-    action_release(&node->action);
-    free(node->argument_pointers);
-    free(node);
-}
-
-static void destroy_graph(void *object)
-{
-    struct graph *graph = object;
-    for (size_t i = 0; i < graph->nodes.count; i++)
-        handle_destroy(graph->nodes.items[i]->handle);
-    free(graph->nodes.items);
-    free(graph->edges.items);
-    free(graph);
-}
-
-CUresult api_graph_create(CUgraph *handle, unsigned flags)
-{
-    TRY(valid_if(handle && flags == 0));
-    struct graph *graph = must_allocate(sizeof *graph);
-    *handle = handle_new(HANDLE_GRAPH, graph, NULL, destroy_graph);
-    graph->id = handle_id(*handle);
-    return CUDA_SUCCESS;
-}
-
-CUresult api_graph_destroy(CUgraph handle)
-{
-    struct graph *graph;
-    TRY(graph_find(handle, &graph));
-    handle_destroy(handle);
-    return CUDA_SUCCESS;
-}
-
-static CUresult find_index(const struct graph *graph, CUgraphNode handle, size_t *index)
+CUresult node_find_in(const struct graph *graph, CUgraphNode handle, size_t *index)
 {
     struct node *node;
     TRY(node_find(handle, &node));
@@ -63,95 +29,188 @@ static CUresult find_index(const struct graph *graph, CUgraphNode handle, size_t
     return valid_if(node->graph == graph);
 }
 
+CUgraph graph_handle(struct graph *graph)
+{
+    if (!graph->handle)
+        graph->handle = handle_new(HANDLE_GRAPH, graph, NULL, NULL);
+    return graph->handle;
+}
+
+CUgraphNode node_handle(struct node *node)
+{
+    if (!node->handle)
+        node->handle = handle_new(HANDLE_NODE, node, NULL, NULL);
+    return node->handle;
+}
+
+struct graph *graph_new(void)
+{
+    return must_allocate(sizeof(struct graph));
+}
+
+static struct node *append_node(struct graph *graph, const struct action *action)
+{
+    static uint64_t last_id;
+    struct node *node = must_allocate(sizeof *node);
+    *node = (struct node){
+        .id = ++last_id, .graph = graph, .index = graph->nodes.count, .action = *action};
+    must(ARRAY_PUSH(&graph->nodes, node));
+    return node;
+}
+
+struct graph *graph_copy(const struct graph *graph)
+{
+    struct graph *copy = graph_new();
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        struct action action = action_clone(&graph->nodes.items[i]->action);
+        append_node(copy, &action)->original_id = graph->nodes.items[i]->id;
+    }
+    for (size_t i = 0; i < graph->edges.count; i++)
+        must(ARRAY_PUSH(&copy->edges, graph->edges.items[i]));
+    return copy;
+}
+
+/* It is at the same index unless nodes have been removed. */
+struct node *graph_find_copy(const struct graph *graph, const struct node *original)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        struct node *node = graph->nodes.items[(original->index + i) % graph->nodes.count];
+        if (node->original_id == original->id)
+            return node;
+    }
+    return NULL;
+}
+
+static void free_node(struct node *node)
+{
+    if (node->handle)
+        handle_destroy(node->handle);
+    action_release(&node->action);
+    free(node->argument_pointers);
+    free(node);
+}
+
+void graph_free(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        free_node(graph->nodes.items[i]);
+    if (graph->handle)
+        handle_destroy(graph->handle);
+    free(graph->nodes.items);
+    free(graph->edges.items);
+    free(graph);
+}
+
+static CUresult hand_over(CUgraph *handle, struct graph *graph)
+{
+    graph->is_programs = true;
+    *handle = graph_handle(graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult api_graph_create(CUgraph *handle, unsigned flags)
+{
+    TRY(valid_if(handle && flags == 0));
+    return hand_over(handle, graph_new());
+}
+
+CUresult api_graph_clone(CUgraph *handle, CUgraph original)
+{
+    struct graph *graph;
+    TRY(graph_find(original, &graph));
+    TRY(valid_if(handle));
+    return hand_over(handle, graph_copy(graph));
+}
+
+CUresult api_node_find_in_clone(CUgraphNode *answer, CUgraphNode original, CUgraph clone)
+{
+    struct graph *graph;
+    struct node *node;
+    TRY(graph_find(clone, &graph));
+    TRY(node_find(original, &node));
+    node = graph_find_copy(graph, node);
+    TRY(valid_if(node));
+    return ANSWER(answer, node_handle(node));
+}
+
+CUresult api_graph_destroy(CUgraph handle)
+{
+    struct graph *graph;
+    TRY(graph_find(handle, &graph));
+    TRY(valid_if(graph->is_programs));
+    graph_free(graph);
+    return CUDA_SUCCESS;
+}
+
+/* The number of edges if there is no such edge from `first` on. */
+static size_t find_edge(const struct graph *graph, struct edge edge, size_t first)
+{
+    while (first < graph->edges.count &&
+           memcmp(&graph->edges.items[first], &edge, sizeof edge) != 0)
+        first++;
+    return first;
+}
+
 /* Only the edges from `first_suspect` on can be the same as this one. */
 static CUresult add_edge(struct graph *graph, CUgraphNode from, size_t to, size_t first_suspect)
 {
     struct edge edge = {.to = to};
-    TRY(find_index(graph, from, &edge.from));
-    for (size_t i = first_suspect; i < graph->edges.count; i++)
-        TRY(valid_if(graph->edges.items[i].from != edge.from || graph->edges.items[i].to != to));
-    TRY(valid_if(edge.from != to));
+    TRY(node_find_in(graph, from, &edge.from));
+    TRY(valid_if(edge.from != to && find_edge(graph, edge, first_suspect) == graph->edges.count));
     must(ARRAY_PUSH(&graph->edges, edge));
     return CUDA_SUCCESS;
 }
 
-static CUresult connect_new_node(struct graph *graph, const CUgraphNode *dependencies, size_t count)
+CUresult graph_add(struct graph *graph, const CUgraphNode *dependencies, size_t count,
+                   const struct action *action, CUgraphNode *handle)
 {
-    TRY(valid_if(dependencies || count == 0));
     size_t old_count = graph->edges.count;
-    CUresult result = CUDA_SUCCESS;
+    CUresult result = valid_if(handle && (dependencies || count == 0));
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
         result = add_edge(graph, dependencies[i], graph->nodes.count, old_count);
-    if (result != CUDA_SUCCESS)
-        graph->edges.count = old_count;
+    if (result == CUDA_SUCCESS) {
+        *handle = node_handle(append_node(graph, action));
+        return CUDA_SUCCESS;
+    }
+    graph->edges.count = old_count;
+    action_release(action);
     return result;
 }
 
-/* Takes the action over, even when it fails. */
-static CUresult add_node(CUgraphNode *handle, CUgraph graph_handle, const CUgraphNode *dependencies,
-                         size_t count, const struct action *action)
+CUresult api_node_destroy(CUgraphNode handle)
 {
-    struct graph *graph = handle_find(graph_handle, HANDLE_GRAPH);
-    if (!handle || !graph || connect_new_node(graph, dependencies, count) != CUDA_SUCCESS) {
-        action_release(action);
-        return CUDA_ERROR_INVALID_VALUE;
+    struct node *node;
+    TRY(node_find(handle, &node));
+    struct graph *graph = node->graph;
+    size_t gone = node->index, kept = 0;
+    for (size_t i = 0; i < graph->edges.count; i++) {
+        struct edge edge = graph->edges.items[i];
+        if (edge.from != gone && edge.to != gone)
+            graph->edges.items[kept++] =
+                (struct edge){edge.from - (edge.from > gone), edge.to - (edge.to > gone)};
     }
-    struct node *node = must_allocate(sizeof *node);
-    *node = (struct node){.handle = handle_new(HANDLE_NODE, node, NULL, destroy_node),
-                          .graph = graph,
-                          .index = graph->nodes.count,
-                          .action = *action};
-    must(ARRAY_PUSH(&graph->nodes, node));
-    *handle = node->handle;
+    graph->edges.count = kept;
+    graph->nodes.count--;
+    for (size_t i = gone; i < graph->nodes.count; i++) {
+        graph->nodes.items[i] = graph->nodes.items[i + 1];
+        graph->nodes.items[i]->index = i;
+    }
+    free_node(node);
     return CUDA_SUCCESS;
 }
 
-CUresult api_graph_add_empty(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                             size_t count)
+CUresult edges_check(const CUgraphEdgeData *data, size_t count)
 {
-    struct action action = {.type = CU_GRAPH_NODE_TYPE_EMPTY};
-    return add_node(node, graph, dependencies, count, &action);
+    for (size_t i = 0; data && i < count; i++)
+        if (data[i].type || data[i].from_port || data[i].to_port)
+            return CUDA_ERROR_NOT_SUPPORTED;
+    return CUDA_SUCCESS;
 }
 
-CUresult api_graph_add_kernel(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                              size_t count, const CUDA_KERNEL_NODE_PARAMS *request)
+static CUresult connect_nodes(struct graph *graph, CUgraphNode from, CUgraphNode to)
 {
-    struct action action;
-    TRY(action_of_kernel(request, &action));
-    return add_node(node, graph, dependencies, count, &action);
-}
-
-CUresult api_graph_add_kernel_v1(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                 size_t count, const CUDA_KERNEL_NODE_PARAMS_v1 *request)
-{
-    struct action action;
-    TRY(action_of_kernel_v1(request, &action));
-    return add_node(node, graph, dependencies, count, &action);
-}
-
-CUresult api_graph_add_copy(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                            size_t count, const CUDA_MEMCPY3D *copy, CUcontext context)
-{
-    struct action action;
-    TRY(action_of_copy(copy, context, &action));
-    return add_node(node, graph, dependencies, count, &action);
-}
-
-CUresult api_graph_add_memset(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                              size_t count, const CUDA_MEMSET_NODE_PARAMS *set, CUcontext context)
-{
-    struct action action;
-    TRY(action_of_memset(set, context, &action));
-    return add_node(node, graph, dependencies, count, &action);
-}
-
-static CUresult connect_nodes(struct graph *graph, CUgraphNode from, CUgraphNode to,
-                              const CUgraphEdgeData *data)
-{
-    if (data && (data->type || data->from_port || data->to_port))
-        return CUDA_ERROR_NOT_SUPPORTED;
     size_t index;
-    TRY(find_index(graph, to, &index));
+    TRY(node_find_in(graph, to, &index));
     return add_edge(graph, from, index, 0);
 }
 
@@ -162,9 +221,9 @@ CUresult api_graph_add_edges(CUgraph handle, const CUgraphNode *from, const CUgr
     TRY(graph_find(handle, &graph));
     TRY(valid_if(count == 0 || (from && to)));
     size_t old_count = graph->edges.count;
-    CUresult result = CUDA_SUCCESS;
+    CUresult result = edges_check(data, count);
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
-        result = connect_nodes(graph, from[i], to[i], data ? &data[i] : NULL);
+        result = connect_nodes(graph, from[i], to[i]);
     if (result != CUDA_SUCCESS)
         graph->edges.count = old_count;
     return result;
@@ -176,32 +235,108 @@ CUresult api_graph_add_edges_v1(CUgraph handle, const CUgraphNode *from, const C
     return api_graph_add_edges(handle, from, to, NULL, count);
 }
 
-CUresult api_graph_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
+CUresult api_graph_remove_edges(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                const CUgraphEdgeData *data, size_t count)
 {
     struct graph *graph;
     TRY(graph_find(handle, &graph));
-    TRY(valid_if(count));
-    for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = i < graph->nodes.count ? graph->nodes.items[i]->handle : NULL;
-    *count = nodes ? min_u64(*count, graph->nodes.count) : graph->nodes.count;
+    TRY(valid_if(count == 0 || (from && to)));
+    TRY(edges_check(data, count));
+    for (size_t i = 0; i < count; i++) {
+        struct edge edge;
+        TRY(node_find_in(graph, from[i], &edge.from));
+        TRY(node_find_in(graph, to[i], &edge.to));
+        size_t at = find_edge(graph, edge, 0);
+        TRY(valid_if(at < graph->edges.count));
+        memmove(&graph->edges.items[at], &graph->edges.items[at + 1],
+                (--graph->edges.count - at) * sizeof edge);
+    }
     return CUDA_SUCCESS;
+}
+
+CUresult api_graph_remove_edges_v1(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                   size_t count)
+{
+    return api_graph_remove_edges(handle, from, to, NULL, count);
+}
+
+/* The program's arrays for an answer of any length. Without `nodes`, it asks only for the count. */
+struct listing {
+    CUgraphNode *nodes;
+    CUgraphEdgeData *data;
+    size_t capacity, found;
+};
+
+static CUresult start_listing(struct listing *listing, CUgraphNode *nodes, CUgraphEdgeData *data,
+                              const size_t *count)
+{
+    TRY(valid_if(count && (nodes || !data)));
+    *listing = (struct listing){nodes, data, nodes ? *count : 0, 0};
+    for (size_t i = 0; i < listing->capacity; i++) {
+        nodes[i] = NULL;
+        if (data)
+            data[i] = (CUgraphEdgeData){0};
+    }
+    return CUDA_SUCCESS;
+}
+
+static void list_node(struct listing *listing, const struct graph *graph, size_t index)
+{
+    if (listing->found < listing->capacity)
+        listing->nodes[listing->found] = node_handle(graph->nodes.items[index]);
+    listing->found++;
+}
+
+static CUresult end_listing(const struct listing *listing, size_t *count)
+{
+    return ANSWER(count,
+                  listing->nodes ? min_u64(listing->capacity, listing->found) : listing->found);
+}
+
+static bool is_root(const struct graph *graph, size_t index)
+{
+    for (size_t i = 0; i < graph->edges.count; i++)
+        if (graph->edges.items[i].to == index)
+            return false;
+    return true;
+}
+
+static CUresult list_nodes(CUgraph handle, bool only_roots, CUgraphNode *nodes, size_t *count)
+{
+    struct graph *graph;
+    struct listing listing;
+    TRY(graph_find(handle, &graph));
+    TRY(start_listing(&listing, nodes, NULL, count));
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (!only_roots || is_root(graph, i))
+            list_node(&listing, graph, i);
+    return end_listing(&listing, count);
+}
+
+CUresult api_graph_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
+{
+    return list_nodes(handle, false, nodes, count);
+}
+
+CUresult api_graph_roots(CUgraph handle, CUgraphNode *nodes, size_t *count)
+{
+    return list_nodes(handle, true, nodes, count);
 }
 
 CUresult api_graph_edges(CUgraph handle, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *data,
                          size_t *count)
 {
     struct graph *graph;
+    struct listing tails, heads;
     TRY(graph_find(handle, &graph));
-    TRY(valid_if(count && !from == !to && (from || !data)));
-    for (size_t i = 0; from && i < *count; i++) {
-        const struct edge *edge = i < graph->edges.count ? &graph->edges.items[i] : NULL;
-        from[i] = edge ? graph->nodes.items[edge->from]->handle : NULL;
-        to[i] = edge ? graph->nodes.items[edge->to]->handle : NULL;
-        if (data)
-            data[i] = (CUgraphEdgeData){0};
+    TRY(valid_if(!from == !to));
+    TRY(start_listing(&tails, from, data, count));
+    TRY(start_listing(&heads, to, NULL, count));
+    for (size_t i = 0; i < graph->edges.count; i++) {
+        list_node(&tails, graph, graph->edges.items[i].from);
+        list_node(&heads, graph, graph->edges.items[i].to);
     }
-    *count = from ? min_u64(*count, graph->edges.count) : graph->edges.count;
-    return CUDA_SUCCESS;
+    return end_listing(&tails, count);
 }
 
 CUresult api_graph_edges_v1(CUgraph handle, CUgraphNode *from, CUgraphNode *to, size_t *count)
@@ -209,113 +344,39 @@ CUresult api_graph_edges_v1(CUgraph handle, CUgraphNode *from, CUgraphNode *to, 
     return api_graph_edges(handle, from, to, NULL, count);
 }
 
-CUresult api_node_type(CUgraphNode handle, CUgraphNodeType *type)
+static CUresult list_neighbours(CUgraphNode handle, bool earlier, CUgraphNode *nodes,
+                                CUgraphEdgeData *data, size_t *count)
 {
     struct node *node;
+    struct listing listing;
     TRY(node_find(handle, &node));
-    return ANSWER(type, node->action.type);
-}
-
-static CUresult find_node_of_type(CUgraphNode handle, CUgraphNodeType type, struct node **node)
-{
-    TRY(node_find(handle, node));
-    return valid_if((*node)->action.type == type);
-}
-
-static void **point_at_arguments(struct launch *launch, bool as_extra,
-                                 const struct interp_kernel *kernel)
-{
-    if (as_extra) {
-        void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->arguments,
-                         CU_LAUNCH_PARAM_BUFFER_SIZE, &launch->argument_bytes, CU_LAUNCH_PARAM_END};
-        return must_copy(extra, sizeof extra);
+    TRY(start_listing(&listing, nodes, data, count));
+    for (size_t i = 0; i < node->graph->edges.count; i++) {
+        struct edge edge = node->graph->edges.items[i];
+        if ((earlier ? edge.to : edge.from) == node->index)
+            list_node(&listing, node->graph, earlier ? edge.from : edge.to);
     }
-    void **pointers = must_allocate(kernel->parameter_count * sizeof *pointers);
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        pointers[i] = (char *)launch->arguments + kernel->parameters[i].offset;
-    return pointers;
+    return end_listing(&listing, count);
 }
 
-/* Arguments come back in the form in which they were given, so a caller must expect either. */
-CUresult api_node_get_kernel(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS *answer)
+CUresult api_node_dependencies(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *data,
+                               size_t *count)
 {
-    struct node *node;
-    struct function *function;
-    TRY(find_node_of_type(handle, CU_GRAPH_NODE_TYPE_KERNEL, &node));
-    struct action *action = &node->action;
-    TRY(launch_function(&action->launch, &function));
-    TRY(ANSWER(answer, action->launch.shape));
-    if (!node->argument_pointers)
-        node->argument_pointers =
-            point_at_arguments(&action->launch, action->came_in_extra, function->kernel);
-    *(action->came_in_extra ? &answer->extra : &answer->kernelParams) = node->argument_pointers;
-    return CUDA_SUCCESS;
+    return list_neighbours(node, true, nodes, data, count);
 }
 
-CUresult api_node_get_kernel_v1(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS_v1 *answer)
+CUresult api_node_dependencies_v1(CUgraphNode node, CUgraphNode *nodes, size_t *count)
 {
-    CUDA_KERNEL_NODE_PARAMS wide;
-    TRY(valid_if(answer));
-    TRY(api_node_get_kernel(handle, &wide));
-    if (!wide.func)
-        wide.func = (CUfunction)wide.kern;
-    memcpy(answer, &wide, sizeof *answer);
-    return CUDA_SUCCESS;
+    return list_neighbours(node, true, nodes, NULL, count);
 }
 
-CUresult api_node_get_copy(CUgraphNode handle, CUDA_MEMCPY3D *copy)
+CUresult api_node_dependents(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *data,
+                             size_t *count)
 {
-    struct node *node;
-    TRY(find_node_of_type(handle, CU_GRAPH_NODE_TYPE_MEMCPY, &node));
-    return ANSWER(copy, node->action.copy);
+    return list_neighbours(node, false, nodes, data, count);
 }
 
-CUresult api_node_get_memset(CUgraphNode handle, CUDA_MEMSET_NODE_PARAMS *set)
+CUresult api_node_dependents_v1(CUgraphNode node, CUgraphNode *nodes, size_t *count)
 {
-    struct node *node;
-    TRY(find_node_of_type(handle, CU_GRAPH_NODE_TYPE_MEMSET, &node));
-    return ANSWER(set, node->action.set);
-}
-
-/* Takes the action over, even when it fails. */
-static CUresult replace_action(CUgraphNode handle, const struct action *action)
-{
-    struct node *node;
-    if (find_node_of_type(handle, action->type, &node) != CUDA_SUCCESS) {
-        action_release(action);
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    action_release(&node->action);
-    free(node->argument_pointers);
-    node->argument_pointers = NULL;
-    node->action = *action;
-    return CUDA_SUCCESS;
-}
-
-CUresult api_node_set_kernel(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *request)
-{
-    struct action action;
-    TRY(action_of_kernel(request, &action));
-    return replace_action(node, &action);
-}
-
-CUresult api_node_set_kernel_v1(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *request)
-{
-    struct action action;
-    TRY(action_of_kernel_v1(request, &action));
-    return replace_action(node, &action);
-}
-
-CUresult api_node_set_copy(CUgraphNode node, const CUDA_MEMCPY3D *copy)
-{
-    struct action action;
-    TRY(action_of_copy(copy, NULL, &action));
-    return replace_action(node, &action);
-}
-
-CUresult api_node_set_memset(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *set)
-{
-    struct action action;
-    TRY(action_of_memset(set, NULL, &action));
-    return replace_action(node, &action);
+    return list_neighbours(node, false, nodes, NULL, count);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
 
@@ -121,10 +122,52 @@ CUresult launch_function(const struct launch *launch, struct function **function
     return function_find(launch->function, function);
 }
 
+void launch_release(const struct launch *launch)
+{
+    free(launch->arguments);
+    free(launch->attributes.items);
+}
+
+bool launch_is_cooperative(const struct launch *launch)
+{
+    return attribute_get(&launch->attributes, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative;
+}
+
+int launch_priority(const struct launch *launch)
+{
+    return attribute_get(&launch->attributes, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
+}
+
+CUresult launch_check_size(const struct launch *launch, const struct function *function)
+{
+    const CUDA_KERNEL_NODE_PARAMS *shape = &launch->shape;
+    uint64_t block_count = (uint64_t)shape->gridDimX * shape->gridDimY * shape->gridDimZ;
+    if (launch_is_cooperative(launch) && block_count > SM_COUNT * room_for(shape, function->kernel))
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+    return CUDA_SUCCESS;
+}
+
+/* grid.sync() counts arrivals in zeroed memory whose address is in two environment registers. */
+static void give_workspace(struct work *work, struct region *workspace)
+{
+    memset(space_expose(workspace), 0, WORKSPACE_BYTES);
+    work->workspace = workspace;
+    work->grid.is_cooperative = true;
+    work->grid.launch.environment[1] = (uint32_t)(workspace->range.start >> 32);
+    work->grid.launch.environment[2] = (uint32_t)workspace->range.start;
+}
+
 struct work *launch_make_work(const struct launch *launch, const struct function *function,
                               int priority)
 {
     const CUDA_KERNEL_NODE_PARAMS *shape = &launch->shape;
+    CUdevice device = function->module->context->device;
+    struct region *workspace = NULL;
+    if (launch_is_cooperative(launch)) {
+        workspace = space_allocate(REGION_WORKSPACE, device, WORKSPACE_BYTES, WORKSPACE_BYTES);
+        if (!workspace)
+            return NULL;
+    }
     struct work *work = work_new(WORK_KERNEL);
     work->owned = must_copy(launch->arguments, launch->argument_bytes);
     work->grid = (struct grid){
@@ -133,78 +176,46 @@ struct work *launch_make_work(const struct launch *launch, const struct function
                    .block_dim = {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
                    .parameters = work->owned,
                    .dynamic_shared_bytes = shape->sharedMemBytes},
-        .device = function->module->context->device,
-        .priority = priority,
+        .device = device,
+        .priority = clamp_priority(priority),
     };
+    if (workspace)
+        give_workspace(work, workspace);
     return work;
 }
 
-struct launch_options {
-    bool is_cooperative;
-    int priority;
-};
-
-/* grid.sync() counts arrivals in zeroed memory whose address is in two environment registers. */
-static CUresult make_workspace(const struct launch *launch, const struct function *function,
-                               struct region **workspace)
+static CUresult read_attributes(const CUlaunchConfig *config, const struct stream *stream,
+                                struct launch *launch)
 {
-    const CUDA_KERNEL_NODE_PARAMS *shape = &launch->shape;
-    uint64_t block_count = (uint64_t)shape->gridDimX * shape->gridDimY * shape->gridDimZ;
-    if (block_count > SM_COUNT * room_for(shape, function->kernel))
-        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
-    *workspace = space_allocate(REGION_WORKSPACE, function->module->context->device,
-                                WORKSPACE_BYTES, WORKSPACE_BYTES);
-    if (!*workspace)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(space_expose(*workspace), 0, WORKSPACE_BYTES);
+    if (stream->priority != 0)
+        TRY(attribute_set(&launch->attributes, CU_LAUNCH_ATTRIBUTE_PRIORITY,
+                          &(CUlaunchAttributeValue){.priority = stream->priority}));
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        TRY(attribute_set(&launch->attributes, config->attrs[i].id, &config->attrs[i].value));
     return CUDA_SUCCESS;
 }
 
-static CUresult submit(const struct launch *launch, struct stream *stream,
-                       struct launch_options options)
+static CUresult submit(struct action *action, const CUlaunchConfig *config, struct stream *stream)
 {
+    struct launch *launch = &action->launch;
     struct function *function;
+    TRY(read_attributes(config, stream, launch));
     TRY(launch_function(launch, &function));
     if (function->module->context != context_of(stream))
         return CUDA_ERROR_INVALID_HANDLE;
-    TRY(function_prepare_launch(function));
-    struct region *workspace = NULL;
-    if (options.is_cooperative)
-        TRY(make_workspace(launch, function, &workspace));
-
-    struct work *work = launch_make_work(launch, function, options.priority);
-    if (workspace) {
-        work->workspace = workspace;
-        work->grid.is_cooperative = true;
-        work->grid.launch.environment[1] = (uint32_t)(workspace->range.start >> 32);
-        work->grid.launch.environment[2] = (uint32_t)workspace->range.start;
+    TRY(launch_check_size(launch, function));
+    if (stream->branch) {
+        TRY(function_load(function));
+        return capture_add(stream, action);
     }
+    TRY(function_prepare_launch(function));
+    struct work *work = launch_make_work(launch, function, launch_priority(launch));
+    if (!work)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (settings.launch_blocking)
         return stream_submit_and_wait(stream, work);
     stream_submit(stream, work);
     return CUDA_SUCCESS;
-}
-
-static CUresult read_attribute(const CUlaunchAttribute *attribute, struct launch_options *options)
-{
-    switch (attribute->id) {
-    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        options->is_cooperative = attribute->value.cooperative;
-        return CUDA_SUCCESS;
-    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
-        options->priority = attribute->value.priority;
-        return CUDA_SUCCESS;
-    /* These only permit or hint. */
-    case CU_LAUNCH_ATTRIBUTE_IGNORE:
-    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
-    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
-    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
-    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-        return CUDA_SUCCESS;
-    default:
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
 }
 
 CUresult api_launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
@@ -213,9 +224,6 @@ CUresult api_launch_configured(const CUlaunchConfig *config, CUfunction function
     struct stream *stream;
     TRY(valid_if(config && (config->attrs || config->numAttrs == 0)));
     TRY(stream_find_for_work(config->hStream, &stream));
-    struct launch_options options = {.priority = stream->priority};
-    for (unsigned i = 0; i < config->numAttrs; i++)
-        TRY(read_attribute(&config->attrs[i], &options));
 
     CUDA_KERNEL_NODE_PARAMS request = {.func = function,
                                        .gridDimX = config->gridDimX,
@@ -227,10 +235,10 @@ CUresult api_launch_configured(const CUlaunchConfig *config, CUfunction function
                                        .sharedMemBytes = config->sharedMemBytes,
                                        .kernelParams = arguments,
                                        .extra = extra};
-    struct launch launch;
-    TRY(launch_describe(&request, context_of(stream), &launch));
-    CUresult result = submit(&launch, stream, options);
-    free(launch.arguments);
+    struct action action = {.given.type = CU_GRAPH_NODE_TYPE_KERNEL, .came_in_extra = extra};
+    TRY(launch_describe(&request, context_of(stream), &action.launch));
+    CUresult result = submit(&action, config, stream);
+    action_release(&action);
     return result;
 }
 

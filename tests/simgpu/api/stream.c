@@ -1,6 +1,7 @@
 /* The calls on streams, and host functions. */
 #include "tests/simgpu/api/context.h"
 
+#include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/api/driver.h"
 #include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
@@ -37,11 +38,33 @@ CUresult stream_find(CUstream handle, struct stream **stream)
 CUresult stream_find_for_work(CUstream handle, struct stream **stream)
 {
     TRY(stream_find(handle, stream));
-    return stream_set_wait_for_room((*stream)->set);
+    TRY(stream_set_wait_for_room((*stream)->set));
+    return capture_check_stream(*stream);
+}
+
+static CUresult refuse_capture(const struct stream *stream)
+{
+    TRY(capture_check_stream(stream));
+    return stream->branch ? capture_spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+                          : CUDA_SUCCESS;
+}
+
+CUresult stream_find_uncaptured(CUstream handle, struct stream **stream)
+{
+    TRY(stream_find_for_work(handle, stream));
+    return refuse_capture(*stream);
+}
+
+static CUresult find_to_observe(CUstream handle, struct stream **stream)
+{
+    TRY(stream_find(handle, stream));
+    TRY(refuse_capture(*stream));
+    return capture_check_unsafe_call();
 }
 
 static void destroy(void *stream)
 {
+    capture_forget_stream(stream);
     stream_destroy(stream);
 }
 
@@ -50,10 +73,8 @@ CUresult api_stream_create(CUstream *handle, unsigned flags, int priority)
     struct context *context;
     TRY(context_find(NULL, &context));
     TRY(valid_if(handle && flags <= CU_STREAM_NON_BLOCKING));
-    if (priority < GREATEST_PRIORITY)
-        priority = GREATEST_PRIORITY;
     struct stream *stream =
-        stream_new(&context->streams, flags != CU_STREAM_NON_BLOCKING, priority > 0 ? 0 : priority);
+        stream_new(&context->streams, flags != CU_STREAM_NON_BLOCKING, clamp_priority(priority));
     *handle = handle_new(HANDLE_STREAM, stream, context, destroy);
     return CUDA_SUCCESS;
 }
@@ -116,14 +137,14 @@ CUresult api_stream_context_v1(CUstream handle, CUcontext *context)
 CUresult api_stream_query(CUstream handle)
 {
     struct stream *stream;
-    TRY(stream_find(handle, &stream));
+    TRY(find_to_observe(handle, &stream));
     return stream_is_idle(stream) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult api_stream_synchronize(CUstream handle)
 {
     struct stream *stream;
-    TRY(stream_find(handle, &stream));
+    TRY(find_to_observe(handle, &stream));
     return stream_synchronize(stream);
 }
 
@@ -145,46 +166,38 @@ static void call_host(void *owned, int fault)
         call->function(call->data);
 }
 
-static CUresult submit_host_call(struct host_call call)
+static struct work *make_host_work(struct host_call call)
 {
-    struct stream *stream;
-    TRY(stream_find_for_work(call.stream, &stream));
     struct work *work = work_new(WORK_CALLBACK);
     work->callback = call_host;
     work->owned = must_copy(&call, sizeof call);
-    stream_submit(stream, work);
-    return CUDA_SUCCESS;
+    return work;
+}
+
+struct work *host_function_work(CUhostFn function, void *data)
+{
+    return make_host_work((struct host_call){.function = function, .data = data});
 }
 
 CUresult api_stream_add_callback(CUstream handle, CUstreamCallback callback, void *data,
                                  unsigned flags)
 {
+    struct stream *stream;
     TRY(valid_if(callback && flags == 0));
-    return submit_host_call(
-        (struct host_call){.callback = callback, .stream = handle, .data = data});
+    TRY(stream_find_uncaptured(handle, &stream));
+    stream_submit(stream, make_host_work((struct host_call){
+                              .callback = callback, .stream = handle, .data = data}));
+    return CUDA_SUCCESS;
 }
 
 CUresult api_launch_host_function(CUstream handle, CUhostFn function, void *data)
 {
-    TRY(valid_if(function));
-    return submit_host_call(
-        (struct host_call){.function = function, .stream = handle, .data = data});
-}
-
-/* The library has no call that begins a capture. */
-CUresult api_stream_is_capturing(CUstream handle, CUstreamCaptureStatus *status)
-{
     struct stream *stream;
-    TRY(stream_find(handle, &stream));
-    return ANSWER(status, CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
-CUresult api_exchange_capture_mode(CUstreamCaptureMode *mode)
-{
-    static _Thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
-    TRY(valid_if(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED));
-    CUstreamCaptureMode previous = current;
-    current = *mode;
-    *mode = previous;
+    TRY(valid_if(function));
+    TRY(stream_find_for_work(handle, &stream));
+    if (stream->branch)
+        return capture_node(stream, &(CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_HOST,
+                                                         .host = {function, data}});
+    stream_submit(stream, host_function_work(function, data));
     return CUDA_SUCCESS;
 }

@@ -68,3 +68,11 @@ void trace_batched(const char *format, ...)
     add_line(64 * KIB, format, arguments);
     va_end(arguments);
 }
+
+void trace_device(int device)
+{
+    static int current;
+    if (device != current)
+        trace_batched("device %d", device);
+    current = device;
+}

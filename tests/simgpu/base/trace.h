@@ -11,5 +11,7 @@ int trace_open(struct error *error);
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The line may wait for the next trace(). */
 void trace_batched(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Says which device the next lines are about, if that changes. At first it is device 0. */
+void trace_device(int device);
 
 #endif

@@ -58,6 +58,7 @@ static void begin_grid(struct grid *grid)
     const uint32_t *blocks = grid->launch.grid_dim, *threads = grid->launch.block_dim;
     if (settings.snapshot_kernel && strcmp(name, settings.snapshot_kernel) == 0)
         snapshot_take();
+    trace_device(grid->device);
     trace("start %s %u,%u,%u %u,%u,%u", name, blocks[0], blocks[1], blocks[2], threads[0],
           threads[1], threads[2]);
     grid->start_ns = clock_now_ns();
@@ -66,6 +67,7 @@ static void begin_grid(struct grid *grid)
 static void end_grid(struct grid *grid)
 {
     held_release_grid(grid->launch.grid_id);
+    trace_device(grid->device);
     trace("end %s %" PRIu64 " %" PRIu64, grid->launch.kernel->name, grid->instructions,
           grid->bytes_read);
     TAILQ_REMOVE(&grids, grid, link);

@@ -34,8 +34,9 @@ static uint8_t *reach(const struct transfer_end *end, uint64_t address, uint64_t
 static void record_write(const struct transfer *transfer, uint64_t address, uint64_t bytes)
 {
     const struct region *region = space_find(address, 1);
-    if (transfer->to.kind == END_PAGEABLE || !region->backing)
+    if (transfer->to.kind == END_PAGEABLE || !region->backing || region->kind == REGION_WORKSPACE)
         return;
+    trace_device(region->device);
     if (transfer->moved_bytes % transfer->width_bytes == 0)
         trace("%s %" PRIx64 " %" PRIu64, transfer->element_bytes ? "memset" : "copy", address,
               transfer->width_bytes);

@@ -17,6 +17,7 @@ enum end_kind {
 struct transfer_end {
     enum end_kind kind;
     uint64_t address, pitch, layer_pitch;
+    int device; /* of END_DEVICE */
 };
 
 struct transfer {

@@ -70,6 +70,8 @@ static void finish(struct work *work)
 {
     TAILQ_REMOVE(&work->channel->pending, work, in_channel);
     work->channel->pending_count--;
+    if (work->kind == WORK_MEMOP)
+        work->channel->is_kept[work->queue] = false;
     progress_count++;
     work_finish(work);
     wake_device();
@@ -97,6 +99,8 @@ static void issue(struct work *work)
         TAILQ_INSERT_TAIL(&executing, work, in_queue);
         if (work->kind == WORK_KERNEL)
             scheduler_add(&work->grid);
+        else if (work->kind == WORK_MEMOP)
+            work->channel->is_kept[work->queue] = true;
         else
             work->transfer.start_ns = choose_transfer_start_ns();
     }
@@ -108,7 +112,7 @@ static void issue_from(struct channel *channel)
     for (uint64_t i = 0; i < settings.queues; i++) {
         struct work_list *queue = &channel->queues[(first + i) % settings.queues];
         struct work *work = TAILQ_FIRST(queue);
-        if (work && work_is_ready(work)) {
+        if (work && !channel->is_kept[work->queue] && work_is_ready(work)) {
             TAILQ_REMOVE(queue, work, in_queue);
             has_news = true;
             issue(work);
@@ -130,9 +134,13 @@ static struct slice execute_slice(void)
     struct slice slice = {.wake_ns = UINT64_MAX};
     space_lock();
     if (!is_stopped) {
-        for (struct work *work = TAILQ_FIRST(&executing); work; work = TAILQ_NEXT(work, in_queue))
-            if (work->kind == WORK_TRANSFER && !slice.fault)
+        for (struct work *work = TAILQ_FIRST(&executing); work && !slice.fault;
+             work = TAILQ_NEXT(work, in_queue)) {
+            if (work->kind == WORK_TRANSFER)
                 transfer_run(&work->transfer, &slice);
+            else if (work->kind == WORK_MEMOP)
+                memop_run(&work->memop, &slice);
+        }
         if (!slice.fault)
             scheduler_run(&slice);
         if (slice.fault)
@@ -145,6 +153,8 @@ static struct slice execute_slice(void)
 
 static bool has_executed(const struct work *work)
 {
+    if (work->kind == WORK_MEMOP)
+        return work->memop.is_done;
     return work->kind == WORK_KERNEL ? work->grid.is_done : transfer_is_done(&work->transfer);
 }
 
@@ -269,6 +279,7 @@ void engine_close(struct channel *channel)
 void engine_submit(struct channel *channel, unsigned queue, struct work *work)
 {
     work->channel = channel;
+    work->queue = queue;
     work->serial = ++channel->last_serial;
     channel->pending_count++;
     TAILQ_INSERT_TAIL(&channel->pending, work, in_channel);
@@ -287,6 +298,7 @@ static void report_pending(const struct channel *channel)
                                         [WORK_GRAPH_START] = "a graph",
                                         [WORK_KERNEL] = "kernel ",
                                         [WORK_TRANSFER] = "a copy or memset",
+                                        [WORK_MEMOP] = "a wait for or write of a value",
                                         [WORK_CALLBACK] = "a host function"};
     const struct work *work = TAILQ_FIRST(&channel->pending);
     for (int i = 0; work && i < MAX_REPORTED_WORK; i++, work = TAILQ_NEXT(work, in_channel))

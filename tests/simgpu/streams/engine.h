@@ -14,6 +14,7 @@
  * all behind it, whatever its stream. */
 struct channel {
     struct work_list queues[MAX_QUEUES];
+    bool is_kept[MAX_QUEUES]; /* by a WORK_MEMOP */
     struct work_list pending; /* all that is not done, oldest first */
     uint64_t pending_count, last_serial;
     LIST_ENTRY(channel) link;

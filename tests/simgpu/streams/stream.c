@@ -12,6 +12,7 @@ enum {
 static void free_stream(struct stream *stream)
 {
     work_hold(&stream->last, NULL);
+    free(stream->attributes.items);
     free(stream);
 }
 

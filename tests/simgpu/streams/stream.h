@@ -7,6 +7,8 @@
 
 #include "tests/simgpu/streams/engine.h"
 
+typedef ARRAY(CUlaunchAttribute) attribute_list;
+
 struct stream {
     struct stream_set *set;
     uint64_t id;
@@ -15,6 +17,9 @@ struct stream {
     bool is_blocking; /* ordered with the legacy stream */
     bool is_destroyed;
     struct work *last;
+    /* The API's */
+    attribute_list attributes;
+    struct branch *branch; /* NULL unless it is being captured */
 };
 
 /* The streams of one context. */

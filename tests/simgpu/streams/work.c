@@ -53,6 +53,8 @@ void work_finish(struct work *work)
     work->done_ns = clock_now_ns();
     if (work->workspace)
         space_remove(work->workspace);
+    if (work->conclude)
+        work->conclude(work->owned);
     free(work->owned);
     free(work->predecessors.items);
     release(work);

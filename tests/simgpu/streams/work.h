@@ -8,6 +8,7 @@
 
 #include "common/array.h"
 #include "tests/simgpu/memory/space.h"
+#include "tests/simgpu/scheduler/memop.h"
 #include "tests/simgpu/scheduler/scheduler.h"
 #include "tests/simgpu/scheduler/transfer.h"
 
@@ -16,6 +17,7 @@ enum work_kind {
     WORK_GRAPH_START,
     WORK_KERNEL,
     WORK_TRANSFER,
+    WORK_MEMOP, /* keeps its hardware queue until it is done */
     WORK_CALLBACK
 };
 
@@ -25,18 +27,22 @@ struct work {
         size_t node_count;
         struct grid grid;
         struct transfer transfer;
+        struct memop memop;
         /* Gets `owned` and the sticky error, if any, on a thread of its own. */
         void (*callback)(void *owned, int fault);
     };
     /* Both are freed when the work is done. */
     void *owned;
     struct region *workspace;
+    /* If not NULL, gets `owned` under the lock when the work is done, even after a fault. */
+    void (*conclude)(void *owned);
 
     unsigned references;
     ARRAY(struct work *) predecessors;
     bool is_issued, is_done;
     uint64_t serial, done_ns;
     struct channel *channel;
+    unsigned queue;
     TAILQ_ENTRY(work) in_queue; /* a hardware queue; once issued, the list of what executes it */
     TAILQ_ENTRY(work) in_channel;
 };
