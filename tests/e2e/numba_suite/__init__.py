@@ -1,0 +1,1 @@
+"""Numba's own CUDA test suite, on the software GPU and under the shim."""
