@@ -78,7 +78,7 @@ static int attribute_value(const struct function *function, CUfunction_attribute
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
         return (int)kernel->local_bytes;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
-        return (int)occupancy_registers(kernel);
+        return (int)min_u64(kernel->registers, occupancy_registers(kernel));
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
         return (int)function->info->target_sm;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
