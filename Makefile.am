@@ -24,7 +24,7 @@ check_DATA =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = README.md docs
 
 # Device code is shipped as PTX for the oldest GPU that pkft supports; the driver compiles it.
 NVCC_FLAGS = -arch=compute_75 -O3 -I$(top_srcdir) $(if $(WERROR),--Werror all-warnings)

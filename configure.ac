@@ -44,7 +44,9 @@ AC_SUBST([CUDA_ROOT])
 AS_IF([test -z "$NVCC"],
     [PKFT_MISSING([nvcc (the CUDA 13 toolkit, or the PyPI package nvidia-cuda-nvcc)])],
     [! grep -qs '^#define CUDA_VERSION 13' "$CUDA_ROOT/include/cuda.h"],
-    [PKFT_MISSING([cuda.h of CUDA 13 in $CUDA_ROOT/include (the toolkit, or the PyPI package nvidia-cuda-runtime)])])
+    [PKFT_MISSING([cuda.h of CUDA 13 in $CUDA_ROOT/include (the toolkit, or the PyPI package nvidia-cuda-runtime)])],
+    [test ! -f "$CUDA_ROOT/include/cudaProfiler.h"],
+    [PKFT_MISSING([cudaProfiler.h in $CUDA_ROOT/include (the toolkit, or the PyPI package nvidia-cuda-profiler-api)])])
 AC_CHECK_PROG([NVCC_HOST], [g++], [g++])
 AS_IF([test -z "$NVCC_HOST"], [PKFT_MISSING([g++, which nvcc needs (package g++)])])
 

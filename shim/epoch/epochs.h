@@ -33,9 +33,11 @@ struct epochs {
     uint64_t rotation_start, audited_commits;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define FOR_EACH_TRACKER(tracker, epochs)                                                          \
     for (struct tracker *tracker = epochs_next_tracker(epochs, NULL); tracker;                     \
          (tracker) = epochs_next_tracker(epochs, tracker))
+/* NOLINTEND(bugprone-macro-parentheses) */
 struct tracker *epochs_next_tracker(struct epochs *epochs, struct tracker *previous);
 
 /* For a context that no longer exists. Its extents have been forgotten. */

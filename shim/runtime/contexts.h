@@ -4,8 +4,10 @@
 
 #include "shim/runtime/state.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define FOR_EACH_CONTEXT(each)                                                                     \
     for (struct context *each = context_after(NULL); each; (each) = context_after(each))
+/* NOLINTEND(bugprone-macro-parentheses) */
 struct context *context_after(struct context *previous);
 
 /* The thread's current context, or NULL. */

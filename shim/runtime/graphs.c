@@ -42,9 +42,12 @@ static void release(struct executable *executable)
 static bool start_reading(struct call *call, struct relays *relays)
 {
     call->graph.reading = relays ? calloc(1, sizeof *call->graph.reading) : NULL;
-    if (call->graph.reading)
-        call->graph.reading->relays = relays;
-    return keep_protection_if_stored(call->graph.reading ? 0 : -ENOMEM);
+    if (!call->graph.reading) {
+        keep_protection_if_stored(-ENOMEM);
+        return false;
+    }
+    call->graph.reading->relays = relays;
+    return true;
 }
 
 static bool build_applies(struct call *call)
@@ -75,8 +78,8 @@ static void take_steps(struct executable *executable, struct graph_reading *read
 static void create(CUgraphExec handle, struct graph_reading *reading)
 {
     struct executable *executable = calloc(1, sizeof *executable);
-    if (!keep_protection_if_stored(
-            executable ? map_put(&runtime.graphs, (uintptr_t)handle, executable) : -ENOMEM)) {
+    if (!executable || map_put(&runtime.graphs, (uintptr_t)handle, executable) < 0) {
+        keep_protection_if_stored(-ENOMEM);
         free(executable);
         return;
     }

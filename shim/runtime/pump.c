@@ -80,12 +80,15 @@ void pump_limit_backlog(void)
 {
     struct patience patience = {0};
     size_t least = SIZE_MAX;
-    for (size_t backlog; runtime.is_logging && is_recording() &&
-                         (backlog = daemon_backlog(&runtime.daemon)) > MAX_BACKLOG_BYTES;) {
+    for (size_t backlog;
+         is_recording() && (backlog = daemon_backlog(&runtime.daemon)) > MAX_BACKLOG_BYTES;) {
         if (backlog < least)
             patience = patience_for(STUCK_NS);
         least = min_u64(least, backlog);
-        if (!runtime_pause(&patience))
+        if (!runtime.is_logging)
+            lose_protection(-ENOMEM, "the tape has reached %s before any work for the GPU",
+                            format_size(backlog).text);
+        else if (!runtime_pause(&patience))
             lose_protection(-ETIMEDOUT, "pkft-logd has taken nothing for %s",
                             format_duration(STUCK_NS).text);
     }

@@ -4,6 +4,7 @@
 #include "shim/objects/threads.h"
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/work.h"
 
 const struct call_kind sync_call = {.flags = CALL_SYNCS | CALL_NO_GATE};
 
@@ -89,11 +90,18 @@ const struct call_kind stream_destroy_call = {
     .flags = CALL_ALWAYS, .before = before_destroy, .after = after_destroy};
 
 /* A replay really queues the callback, behind the deliveries of earlier answers. */
-static bool note_callback(struct call *call)
+static bool callback_applies(struct call *call)
 {
-    (void)call;
     runtime.uses_host_callbacks = true;
-    return false;
+    return !stream_is_capturing(call->stream) && work_applies(call);
 }
 
-const struct call_kind callback_call = {.applies = note_callback};
+/* It may be waiting for the host, so nothing of pkft's may wait for its stream without a bound. */
+static void after_callback(struct call *call)
+{
+    struct error error;
+    if (succeeded(call) && is_protected())
+        keep_protection(streams_note_work(&call->context->streams, call->stream, &error), &error);
+}
+
+const struct call_kind callback_call = {.applies = callback_applies, .after = after_callback};

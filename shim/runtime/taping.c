@@ -12,6 +12,11 @@
 #include "shim/runtime/restore.h"
 #include "shim/runtime/state.h"
 
+/* Of the tape's backlog, among calls that add little to it. */
+enum {
+    CALLS_BETWEEN_CHECKS = 4096
+};
+
 static __thread uint64_t ordinal;
 
 bool taping_match(struct call *call)
@@ -75,7 +80,7 @@ void taping_finish(struct call *call)
     call->entry.label = label_id(&call->label);
     call->entry.payload_bytes = call->answer.length;
     recorder_write_call(&runtime.recorder, &call->entry, &call->label, call->answer.bytes);
-    if (call->answer.length || call->late_job)
+    if (call->answer.length || call->late_job || runtime.calls % CALLS_BETWEEN_CHECKS == 0)
         pump_limit_backlog();
 }
 

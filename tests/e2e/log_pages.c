@@ -26,7 +26,7 @@ static int print_epoch(const struct log *log, uint64_t number, bool everything, 
     struct log_extent *extents = NULL;
     int status = log_choose_epoch(log, number, &epoch, error)
                      ?: log_read_extents(log, epoch, &extents, error);
-    if (status < 0)
+    if (status != 0)
         return status;
     for (size_t i = 0; i < epoch->extent_count; i++)
         if (extents[i].kind != EXTENT_VARIABLE)

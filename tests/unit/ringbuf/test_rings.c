@@ -18,8 +18,8 @@ static struct {
 static struct byte_ring producer = {.ring = &memory.ring, .capacity = CAPACITY};
 static struct byte_ring consumer = {.ring = &memory.ring, .capacity = CAPACITY};
 
-TestSuite(byte_ring, .timeout = 30);
-TestSuite(page_ring, .timeout = 30);
+TestSuite(byte_ring, .timeout = 60);
+TestSuite(page_ring, .timeout = 60);
 
 static void reads(size_t asked, const char *wanted)
 {

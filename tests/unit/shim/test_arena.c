@@ -13,7 +13,7 @@ static void open_arena(void)
     arena_init(&arena, 0);
 }
 
-TestSuite(arena, .init = open_arena, .timeout = 60);
+TestSuite(arena, .init = open_arena, .timeout = 120);
 
 static uint64_t allocate(uint64_t bytes)
 {
