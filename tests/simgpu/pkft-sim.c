@@ -32,6 +32,7 @@ static const char usage[] =
     "  --patience TIME       call a wait without progress a deadlock (default 10s)\n"
     "  --trace FILE          append a line for each kernel, copy and memset\n"
     "  --snapshot-at KERNEL  before each such kernel, trace the pages that changed\n"
+    "  --trace-regions       also list all device memory in each snapshot\n"
     "  --quiet               do not say that the GPU is simulated\n"
     "  --help, --version\n"
     "\n"
@@ -47,6 +48,7 @@ static const struct option options[] = {
     {"patience", required_argument, NULL, 's'},
     {"trace", required_argument, NULL, 's'},
     {"snapshot-at", required_argument, NULL, 's'},
+    {"trace-regions", no_argument, NULL, 'r'},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
@@ -70,6 +72,9 @@ static int read_options(int argc, char **argv, bool *is_quiet, struct error *err
         switch (letter) {
         case 's':
             setenv(variables[index], optarg, 1);
+            break;
+        case 'r':
+            setenv("SIMGPU_TRACE_REGIONS", "1", 1);
             break;
         case 'q':
             *is_quiet = true;

@@ -7,11 +7,8 @@
 /* Has cuda.h declare every ABI variant under its exported name, and rename nothing. */
 #define __CUDA_API_VERSION_INTERNAL /* NOLINT(bugprone-reserved-identifier) */
 #include <cuda.h>
+#include <cudaProfiler.h>
 #include <stdbool.h>
-
-/* Their header is a package of its own. */
-CUresult cuProfilerStart(void);
-CUresult cuProfilerStop(void);
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define CALL(name, abi, since, needs, implementation, ...) __typeof__(name##abi) implementation;

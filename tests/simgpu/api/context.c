@@ -5,6 +5,7 @@
 #include "tests/simgpu/api/capture.h"
 #include "tests/simgpu/api/driver.h"
 #include "tests/simgpu/api/handles.h"
+#include "tests/simgpu/api/peer.h"
 #include "tests/simgpu/base/report.h"
 
 enum {
@@ -53,6 +54,7 @@ static CUresult deactivate(struct context *context)
         capture_forget_stream(context->streams.streams.items[i]);
     handle_destroy_owned(context);
     space_remove_owned(context);
+    peer_forget_context(context);
     map_release(&context->thread_streams, NULL);
     stream_set_close(&context->streams);
     return CUDA_SUCCESS;

@@ -1,6 +1,6 @@
 /* The copy and memset calls, and when each returns. A call returns as early as CUDA allows, except
  * that an asynchronous upload of much pageable memory waits for its stream, as CUDA also allows. */
-#include "tests/simgpu/api/describe.h"
+#include "tests/simgpu/api/copy.h"
 
 #include <string.h>
 
@@ -29,12 +29,14 @@ static bool waits_for_end(const struct transfer *transfer, enum manner manner)
     return manner == SYNC && (transfer->to.kind != END_DEVICE || transfer->from.kind != END_DEVICE);
 }
 
-/* Afterwards the program may change its buffer. */
-static void stage(struct work *work)
+void copy_stage(struct work *work)
 {
     struct transfer *transfer = &work->transfer;
     uint64_t width = transfer->width_bytes;
     uint8_t *staging = must_allocate(transfer_bytes(transfer));
+    if (transfer->from.kind == END_HOST_VISIBLE)
+        transfer->from.address =
+            (uint64_t)region_byte(space_find(transfer->from.address, 1), transfer->from.address);
     for (uint64_t row = 0; row < transfer->height * transfer->depth; row++)
         memcpy(staging + row * width, (void *)transfer_row(transfer, &transfer->from, row), width);
     transfer->from =
@@ -51,6 +53,13 @@ static CUresult find_stream(CUstream handle, enum manner manner, struct stream *
     return capture_check_unsafe_call();
 }
 
+/* The pointer attribute that has a synchronous call wait for its end, whatever its kind. */
+static bool insists_on_waiting(const struct transfer_end *end)
+{
+    const struct region *region = end->kind == END_DEVICE ? space_find(end->address, 1) : NULL;
+    return region && region->syncs_copies;
+}
+
 static CUresult submit(const struct transfer *transfer, struct stream *stream, enum manner manner)
 {
     if (transfer_bytes(transfer) == 0)
@@ -60,8 +69,11 @@ static CUresult submit(const struct transfer *transfer, struct stream *stream, e
 
     struct work *work = work_new(WORK_TRANSFER);
     work->transfer = *transfer;
+    if (manner == SYNC &&
+        (insists_on_waiting(&transfer->to) || insists_on_waiting(&transfer->from)))
+        return stream_submit_and_wait(stream, work);
     if (is_staged(transfer))
-        stage(work);
+        copy_stage(work);
     else if (waits_for_end(transfer, manner))
         return stream_submit_and_wait(stream, work);
     stream_submit(stream, work);
@@ -90,12 +102,14 @@ static CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, enum manner 
                            .srcMemoryType = copy->srcMemoryType,
                            .srcHost = copy->srcHost,
                            .srcDevice = copy->srcDevice,
+                           .srcArray = copy->srcArray,
                            .srcPitch = copy->srcPitch,
                            .dstXInBytes = copy->dstXInBytes,
                            .dstY = copy->dstY,
                            .dstMemoryType = copy->dstMemoryType,
                            .dstHost = copy->dstHost,
                            .dstDevice = copy->dstDevice,
+                           .dstArray = copy->dstArray,
                            .dstPitch = copy->dstPitch,
                            .WidthInBytes = copy->WidthInBytes,
                            .Height = copy->Height,
@@ -106,11 +120,14 @@ static CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, enum manner 
 struct pointer {
     CUmemorytype type;
     uint64_t address;
+    CUarray array;
+    size_t offset;
 };
 
-#define ON_HOST(address) ((struct pointer){CU_MEMORYTYPE_HOST, (uint64_t)(address)})
-#define ON_DEVICE(address) ((struct pointer){CU_MEMORYTYPE_DEVICE, address})
-#define ANYWHERE(address) ((struct pointer){CU_MEMORYTYPE_UNIFIED, address})
+#define ON_HOST(at) ((struct pointer){.type = CU_MEMORYTYPE_HOST, .address = (uint64_t)(at)})
+#define ON_DEVICE(at) ((struct pointer){.type = CU_MEMORYTYPE_DEVICE, .address = (at)})
+#define ANYWHERE(at) ((struct pointer){.type = CU_MEMORYTYPE_UNIFIED, .address = (at)})
+#define IN_ARRAY(array, offset) ((struct pointer){CU_MEMORYTYPE_ARRAY, 0, array, offset})
 
 static CUresult copy_1d(struct pointer to, struct pointer from, size_t bytes, CUstream stream,
                         enum manner manner)
@@ -118,9 +135,13 @@ static CUresult copy_1d(struct pointer to, struct pointer from, size_t bytes, CU
     CUDA_MEMCPY2D row = {.srcMemoryType = from.type,
                          .srcHost = (const void *)from.address,
                          .srcDevice = from.address,
+                         .srcArray = from.array,
+                         .srcXInBytes = from.offset,
                          .dstMemoryType = to.type,
                          .dstHost = (void *)to.address,
                          .dstDevice = to.address,
+                         .dstArray = to.array,
+                         .dstXInBytes = to.offset,
                          .WidthInBytes = bytes,
                          .Height = 1};
     return copy_2d(&row, stream, manner);
@@ -166,6 +187,44 @@ CUresult api_copy_on_device_async(CUdeviceptr to, CUdeviceptr from, size_t bytes
     return copy_1d(ON_DEVICE(to), ON_DEVICE(from), bytes, stream, ASYNC);
 }
 
+CUresult api_upload_to_array(CUarray to, size_t offset, const void *from, size_t bytes)
+{
+    return copy_1d(IN_ARRAY(to, offset), ON_HOST(from), bytes, NULL, SYNC);
+}
+
+CUresult api_upload_to_array_async(CUarray to, size_t offset, const void *from, size_t bytes,
+                                   CUstream stream)
+{
+    return copy_1d(IN_ARRAY(to, offset), ON_HOST(from), bytes, stream, ASYNC);
+}
+
+CUresult api_download_from_array(void *to, CUarray from, size_t offset, size_t bytes)
+{
+    return copy_1d(ON_HOST(to), IN_ARRAY(from, offset), bytes, NULL, SYNC);
+}
+
+CUresult api_download_from_array_async(void *to, CUarray from, size_t offset, size_t bytes,
+                                       CUstream stream)
+{
+    return copy_1d(ON_HOST(to), IN_ARRAY(from, offset), bytes, stream, ASYNC);
+}
+
+CUresult api_copy_to_array(CUarray to, size_t offset, CUdeviceptr from, size_t bytes)
+{
+    return copy_1d(IN_ARRAY(to, offset), ON_DEVICE(from), bytes, NULL, SYNC);
+}
+
+CUresult api_copy_from_array(CUdeviceptr to, CUarray from, size_t offset, size_t bytes)
+{
+    return copy_1d(ON_DEVICE(to), IN_ARRAY(from, offset), bytes, NULL, SYNC);
+}
+
+CUresult api_copy_between_arrays(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
+                                 size_t bytes)
+{
+    return copy_1d(IN_ARRAY(to, to_offset), IN_ARRAY(from, from_offset), bytes, NULL, SYNC);
+}
+
 CUresult api_copy_2d(const CUDA_MEMCPY2D *copy)
 {
     return copy_2d(copy, NULL, SYNC);
@@ -184,6 +243,76 @@ CUresult api_copy_3d(const CUDA_MEMCPY3D *copy)
 CUresult api_copy_3d_async(const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     return copy_3d(copy, stream, ASYNC);
+}
+
+static void order_streams(struct stream *earlier, struct stream *later)
+{
+    struct work *mark = work_new(WORK_MARK), *wait = work_new(WORK_MARK);
+    stream_submit(earlier, mark);
+    work_follow(wait, mark);
+    stream_submit(later, wait);
+}
+
+/* The synchronous form takes its place in the legacy streams of both contexts too. */
+static CUresult copy_peer(const CUDA_MEMCPY3D_PEER *given, CUstream handle, enum manner manner)
+{
+    struct context *from, *to;
+    struct stream *stream;
+    CUDA_MEMCPY3D copy;
+    _Static_assert(sizeof copy == sizeof *given, "the contexts are in reserved fields");
+    TRY(valid_if(given));
+    TRY(context_find(given->srcContext, &from));
+    TRY(context_find(given->dstContext, &to));
+    memcpy(&copy, given, sizeof copy);
+    copy.reserved0 = copy.reserved1 = NULL;
+    if (manner == ASYNC)
+        return copy_3d(&copy, handle, ASYNC);
+
+    TRY(find_stream(handle, SYNC, &stream));
+    order_streams(from->streams.legacy, stream);
+    order_streams(to->streams.legacy, stream);
+    TRY(copy_3d(&copy, handle, SYNC));
+    order_streams(stream, from->streams.legacy);
+    order_streams(stream, to->streams.legacy);
+    return CUDA_SUCCESS;
+}
+
+static CUDA_MEMCPY3D_PEER peer_row(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                                   CUcontext from_context, size_t bytes)
+{
+    return (CUDA_MEMCPY3D_PEER){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                .srcDevice = from,
+                                .srcContext = from_context,
+                                .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                .dstDevice = to,
+                                .dstContext = to_context,
+                                .WidthInBytes = bytes,
+                                .Height = 1,
+                                .Depth = 1};
+}
+
+CUresult api_copy_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                       CUcontext from_context, size_t bytes)
+{
+    CUDA_MEMCPY3D_PEER row = peer_row(to, to_context, from, from_context, bytes);
+    return copy_peer(&row, NULL, SYNC);
+}
+
+CUresult api_copy_peer_async(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                             CUcontext from_context, size_t bytes, CUstream stream)
+{
+    CUDA_MEMCPY3D_PEER row = peer_row(to, to_context, from, from_context, bytes);
+    return copy_peer(&row, stream, ASYNC);
+}
+
+CUresult api_copy_peer_3d(const CUDA_MEMCPY3D_PEER *copy)
+{
+    return copy_peer(copy, NULL, SYNC);
+}
+
+CUresult api_copy_peer_3d_async(const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
+{
+    return copy_peer(copy, stream, ASYNC);
 }
 
 static CUresult set(CUDA_MEMSET_NODE_PARAMS what, CUstream handle, enum manner manner)

@@ -1,12 +1,20 @@
 /* Finds out what kind of memory each end of a transfer is, and that all of it exists. */
 #include "tests/simgpu/api/describe.h"
 
+#include "tests/simgpu/api/array.h"
 #include "tests/simgpu/api/memory.h"
+
+/* Pooled memory gets its access only when its stream comes to the allocation. */
+static bool will_have_access(const struct region *region, bool writes)
+{
+    return !region->is_freed &&
+           (region->kind == REGION_POOLED || (writes ? region->writers : region->readers));
+}
 
 /* Adjacent mappings count as one piece of memory; adjacent allocations do not. */
 static bool is_reachable(const struct region *region, uint64_t address, uint64_t bytes, bool writes)
 {
-    while (region && (writes ? region->writers : region->readers)) {
+    while (region && will_have_access(region, writes)) {
         if (range_holds(&region->range, address, bytes))
             return true;
         if (region->kind != REGION_MAPPED)
@@ -43,7 +51,8 @@ static CUresult classify(const struct transfer *transfer, struct transfer_end *e
                                       : pointer_find(end->address, &end->address);
     if (!region) {
         end->kind = END_PAGEABLE;
-        return valid_if(claimed != CU_MEMORYTYPE_DEVICE && !reservation_find(end->address));
+        return valid_if(claimed != CU_MEMORYTYPE_DEVICE && !reservation_find(end->address) &&
+                        !space_find(end->address, 1));
     }
     end->kind = region_is_host_visible(region) ? END_HOST_VISIBLE : END_DEVICE;
     end->device = end->kind == END_DEVICE ? region->device : 0;
@@ -51,38 +60,66 @@ static CUresult classify(const struct transfer *transfer, struct transfer_end *e
     return valid_if(is_reachable(region, end->address, bytes, end == &transfer->to));
 }
 
-static CUresult check_type(CUmemorytype type)
+/* One end of a copy, as the program gives it. */
+struct side {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    CUarray array;
+    size_t x_bytes, y, z, pitch, height;
+};
+
+#define SIDE_OF(copy, end)                                                                         \
+    (struct side)                                                                                  \
+    {                                                                                              \
+        (copy)->end##MemoryType, (copy)->end##Host, (copy)->end##Device, (copy)->end##Array,       \
+            (copy)->end##XInBytes, (copy)->end##Y, (copy)->end##Z, (copy)->end##Pitch,             \
+            (copy)->end##Height                                                                    \
+    }
+
+static bool fits(size_t start, size_t count, size_t extent)
 {
-    if (type == CU_MEMORYTYPE_ARRAY)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    return valid_if(type >= CU_MEMORYTYPE_HOST && type <= CU_MEMORYTYPE_UNIFIED);
+    return start <= extent && count <= extent - start;
 }
 
-#define END_OF(copy, side)                                                                         \
-    (struct transfer_end)                                                                          \
-    {                                                                                              \
-        .address =                                                                                 \
-            ((copy)->side##MemoryType == CU_MEMORYTYPE_HOST ? (uint64_t)(copy)->side##Host         \
-                                                            : (copy)->side##Device) +              \
-            ((copy)->side##Z * (copy)->side##Height + (copy)->side##Y) * (copy)->side##Pitch +     \
-            (copy)->side##XInBytes,                                                                \
-        .pitch = (copy)->side##Pitch, .layer_pitch = (copy)->side##Pitch * (copy)->side##Height    \
-    }
+static CUresult restate_array(const struct transfer *transfer, struct side *side)
+{
+    struct array *array;
+    TRY(array_find(side->array, &array));
+    TRY(valid_if(fits(side->x_bytes, transfer->width_bytes, array->row_bytes) &&
+                 fits(side->y, transfer->height, array->height) &&
+                 fits(side->z, transfer->depth, array->depth) &&
+                 side->x_bytes % array->element_bytes == 0 &&
+                 transfer->width_bytes % array->element_bytes == 0));
+    side->type = CU_MEMORYTYPE_DEVICE;
+    side->device = array->region->range.start;
+    side->pitch = array->row_bytes;
+    side->height = array->height;
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe_end(const struct transfer *transfer, struct side side,
+                             struct transfer_end *end)
+{
+    TRY(valid_if(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED));
+    if (!transfer->width_bytes || !transfer->height || !transfer->depth)
+        return CUDA_SUCCESS;
+    if (side.type == CU_MEMORYTYPE_ARRAY)
+        TRY(restate_array(transfer, &side));
+    uint64_t origin = side.type == CU_MEMORYTYPE_HOST ? (uint64_t)side.host : side.device;
+    end->address = origin + (side.z * side.height + side.y) * side.pitch + side.x_bytes;
+    end->pitch = side.pitch;
+    end->layer_pitch = side.pitch * side.height;
+    return classify(transfer, end, side.type);
+}
 
 CUresult describe_copy(const CUDA_MEMCPY3D *copy, struct transfer *transfer)
 {
     TRY(valid_if(copy));
-    TRY(check_type(copy->srcMemoryType));
-    TRY(check_type(copy->dstMemoryType));
-    *transfer = (struct transfer){.to = END_OF(copy, dst),
-                                  .from = END_OF(copy, src),
-                                  .width_bytes = copy->WidthInBytes,
-                                  .height = copy->Height,
-                                  .depth = copy->Depth};
-    if (!transfer->width_bytes || !transfer->height || !transfer->depth)
-        return CUDA_SUCCESS;
-    TRY(classify(transfer, &transfer->from, copy->srcMemoryType));
-    return classify(transfer, &transfer->to, copy->dstMemoryType);
+    *transfer = (struct transfer){
+        .width_bytes = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
+    TRY(describe_end(transfer, SIDE_OF(copy, src), &transfer->from));
+    return describe_end(transfer, SIDE_OF(copy, dst), &transfer->to);
 }
 
 CUresult describe_memset(const CUDA_MEMSET_NODE_PARAMS *set, struct transfer *transfer)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "tests/simgpu/api/array.h"
 #include "tests/simgpu/api/launch.h"
 #include "tests/simgpu/base/settings.h"
 #include "tests/simgpu/scheduler/occupancy.h"
@@ -56,6 +57,17 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     HAS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) = 1,
     HAS(CAN_USE_64_BIT_STREAM_MEM_OPS) = 1,
     HAS(CAN_USE_STREAM_WAIT_VALUE_NOR) = 1,
+    HAS(MEMORY_POOLS_SUPPORTED) = 1,
+    HAS(IPC_EVENT_SUPPORTED) = 1,
+    HAS(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) = 1,
+    HAS(GPU_DIRECT_RDMA_SUPPORTED) = 1,
+    HAS(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) = 1,
+    HAS(MAXIMUM_TEXTURE1D_WIDTH) = MAX_ARRAY_EXTENT,
+    HAS(MAXIMUM_TEXTURE2D_WIDTH) = MAX_ARRAY_EXTENT,
+    HAS(MAXIMUM_TEXTURE2D_HEIGHT) = MAX_ARRAY_EXTENT,
+    HAS(MAXIMUM_TEXTURE3D_WIDTH) = MAX_ARRAY_EXTENT,
+    HAS(MAXIMUM_TEXTURE3D_HEIGHT) = MAX_ARRAY_EXTENT,
+    HAS(MAXIMUM_TEXTURE3D_DEPTH) = MAX_ARRAY_EXTENT,
     HAS(HOST_NUMA_ID) = -1,
 };
 
@@ -69,7 +81,7 @@ static int attribute_value(CUdevice_attribute attribute, CUdevice device)
     case CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT:
         return settings.watchdog_ns != 0;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
-        return device + 1;
+        return settings.physical[device] + 1;
     default:
         return attributes[attribute];
     }
@@ -78,6 +90,14 @@ static int attribute_value(CUdevice_attribute attribute, CUdevice device)
 CUresult device_check(CUdevice device)
 {
     return (uint64_t)device < settings.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult device_of_physical(int physical, CUdevice *device)
+{
+    for (CUdevice each = 0; device_check(each) == CUDA_SUCCESS; each++)
+        if (settings.physical[each] == physical)
+            return ANSWER(device, each);
+    return CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult api_device_attribute(int *value, CUdevice_attribute attribute, CUdevice device)
@@ -109,8 +129,8 @@ CUresult api_device_name(char *name, int capacity, CUdevice device)
 CUresult api_device_uuid(CUuuid *uuid, CUdevice device)
 {
     TRY(device_check(device));
-    CUuuid answer = {"pkft simulated "};
-    answer.bytes[sizeof answer.bytes - 1] = (char)('0' + device);
+    CUuuid answer = {UUID_BYTES_PREFIX};
+    answer.bytes[sizeof answer.bytes - 1] = (char)('0' + settings.physical[device]);
     return ANSWER(uuid, answer);
 }
 
@@ -133,13 +153,6 @@ CUresult api_device_capability(int *major, int *minor, CUdevice device)
 {
     TRY(api_device_attribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
     return api_device_attribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-}
-
-CUresult api_device_can_access_peer(int *can_access, CUdevice device, CUdevice peer)
-{
-    TRY(device_check(device));
-    TRY(device_check(peer));
-    return ANSWER(can_access, 0);
 }
 
 CUresult api_device_by_bus_id(CUdevice *device, const char *wanted)

@@ -21,5 +21,7 @@ CUresult call_leave(enum needs needs, CUresult result);
 bool call_is_per_thread(void);
 
 CUresult device_check(CUdevice device);
+/* From a device's number in the machine; fails if this process cannot see it. */
+CUresult device_of_physical(int physical, CUdevice *device);
 
 #endif

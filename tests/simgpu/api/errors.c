@@ -17,6 +17,7 @@ static const struct {
     RESULT(CUDA_ERROR_INVALID_DEVICE, "no such device"),
     RESULT(CUDA_ERROR_INVALID_IMAGE, "invalid module image"),
     RESULT(CUDA_ERROR_INVALID_CONTEXT, "no valid context"),
+    RESULT(CUDA_ERROR_MAP_FAILED, "the memory cannot be mapped"),
     RESULT(CUDA_ERROR_NO_BINARY_FOR_GPU, "the image has no code for this device"),
     RESULT(CUDA_ERROR_ECC_UNCORRECTABLE, "uncorrectable memory error"),
     RESULT(CUDA_ERROR_UNSUPPORTED_LIMIT, "the device has no such limit"),

@@ -2,6 +2,7 @@
 #include "tests/simgpu/api/event.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "tests/simgpu/api/handles.h"
@@ -11,6 +12,8 @@ static void destroy(void *object)
 {
     struct event *event = object;
     work_hold(&event->mark, NULL);
+    if (event->shared)
+        close(event->shared_fd);
     free(event->captured.nodes.items);
     free(event);
 }
@@ -22,14 +25,19 @@ static CUresult find_event(CUevent handle, struct event **event)
                   : CUDA_ERROR_INVALID_HANDLE;
 }
 
+CUevent event_adopt(const struct event *event)
+{
+    return handle_new(HANDLE_EVENT, must_copy(event, sizeof *event), event->context, destroy);
+}
+
 CUresult api_event_create(CUevent *handle, unsigned flags)
 {
     struct event event = {.is_timed = !(flags & CU_EVENT_DISABLE_TIMING)};
     TRY(context_find(NULL, &event.context));
+    TRY(valid_if(handle && flags < 2 * CU_EVENT_INTERPROCESS));
     if (flags & CU_EVENT_INTERPROCESS)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    TRY(valid_if(handle && flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)));
-    *handle = handle_new(HANDLE_EVENT, must_copy(&event, sizeof event), event.context, destroy);
+        TRY(event.is_timed ? CUDA_ERROR_INVALID_VALUE : event_share(&event));
+    *handle = event_adopt(&event);
     return CUDA_SUCCESS;
 }
 
@@ -41,15 +49,44 @@ CUresult api_event_destroy(CUevent handle)
     return CUDA_SUCCESS;
 }
 
+static uint64_t submitted_count(const struct event *event)
+{
+    return __atomic_load_n(&event->shared->submitted, __ATOMIC_RELAXED);
+}
+
+/* The acquire pairs with the release of the recording's write. */
+static bool has_done(const struct shared_counts *shared, uint64_t count)
+{
+    return __atomic_load_n(&shared->done, __ATOMIC_ACQUIRE) >= count;
+}
+
+static struct work *make_shared_work(const struct event *event, enum memop_kind kind,
+                                     uint64_t count)
+{
+    struct work *work = work_new(WORK_MEMOP);
+    work->memop = (struct memop){.kind = kind,
+                                 .address = (uint64_t)&event->shared->done,
+                                 .value = count,
+                                 .bytes = sizeof count,
+                                 .is_private = true};
+    return work;
+}
+
 struct work *event_make_record(struct event *event)
 {
     event->captured.capture_id = 0;
-    work_hold(&event->mark, work_new(WORK_MARK));
+    work_hold(&event->mark, event->shared
+                                ? make_shared_work(event, MEMOP_RAISE,
+                                                   __atomic_add_fetch(&event->shared->submitted, 1,
+                                                                      __ATOMIC_RELAXED))
+                                : work_new(WORK_MARK));
     return event->mark;
 }
 
 struct work *event_make_wait(const struct event *event)
 {
+    if (event->shared)
+        return make_shared_work(event, MEMOP_WAIT_AT_LEAST, submitted_count(event));
     struct work *wait = work_new(WORK_MARK);
     work_follow(wait, event->mark);
     return wait;
@@ -115,14 +152,28 @@ CUresult api_event_query(CUevent handle)
 {
     struct event *event;
     TRY(find_to_observe(handle, &event));
-    return work_is_pending(event->mark) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    bool is_pending = event->shared ? !has_done(event->shared, submitted_count(event))
+                                    : work_is_pending(event->mark);
+    return is_pending ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+/* Another process's progress wakes nobody here, and its lack is not taken for a deadlock. */
+static CUresult await_shared(const struct shared_counts *shared, uint64_t count)
+{
+    while (!has_done(shared, count) && engine_fault() == CUDA_SUCCESS) {
+        driver_unlock();
+        clock_sleep_ns(100 * MICROSECOND);
+        driver_lock("cuEventSynchronize");
+    }
+    return engine_fault();
 }
 
 CUresult api_event_synchronize(CUevent handle)
 {
     struct event *event;
     TRY(find_to_observe(handle, &event));
-    return wait_for_work(event->mark);
+    return event->shared ? await_shared(event->shared, submitted_count(event))
+                         : wait_for_work(event->mark);
 }
 
 static CUresult read_time(CUevent handle, uint64_t *time_ns)

@@ -70,6 +70,30 @@ static uint64_t read_queue_count(void)
     return text && parse_count(text, &count) == 0 && count > 0 ? min_u64(count, MAX_QUEUES) : 8;
 }
 
+/* As in CUDA, the list ends before the first entry that names no further device. */
+static void read_visible_devices(void)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    uint64_t present = settings.devices, seen = 0;
+    for (int i = 0; i < MAX_DEVICES; i++)
+        settings.physical[i] = i;
+    if (!list)
+        return;
+    for (settings.devices = 0;; list++) {
+        if (strncmp(list, UUID_TEXT_PREFIX, strlen(UUID_TEXT_PREFIX)) == 0)
+            list += strlen(UUID_TEXT_PREFIX);
+        char *rest;
+        uint64_t number = strtoul(list, &rest, 10);
+        if (rest == list || number >= present || seen & 1U << number)
+            return;
+        seen |= 1U << number;
+        settings.physical[settings.devices++] = (int)number;
+        list = rest;
+        if (*list != ',')
+            return;
+    }
+}
+
 int settings_read(struct error *error)
 {
     settings = (struct settings){
@@ -80,6 +104,7 @@ int settings_read(struct error *error)
         .patience_ns = 10 * SECOND,
         .trace_path = read_text("SIMGPU_TRACE"),
         .snapshot_kernel = read_text("SIMGPU_SNAPSHOT_AT"),
+        .traces_regions = has_value("SIMGPU_TRACE_REGIONS", "1"),
         .queues = read_queue_count(),
         .launch_blocking = has_value("CUDA_LAUNCH_BLOCKING", "1"),
         .eager_loading = has_value("CUDA_MODULE_LOADING", "EAGER"),
@@ -87,6 +112,7 @@ int settings_read(struct error *error)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (read_number(&numbers[i], error) < 0)
             return -EINVAL;
+    read_visible_devices();
     if (settings.snapshot_kernel && !settings.trace_path)
         return error_set(error, -EINVAL, "snapshots go to the trace; give --trace FILE too");
     return 0;

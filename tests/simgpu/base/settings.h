@@ -13,14 +13,19 @@ enum {
     MAX_QUEUES = 32
 };
 
+/* Followed by the digit of the device's number in the machine. */
+#define UUID_BYTES_PREFIX "pkft simulated "
+#define UUID_TEXT_PREFIX "GPU-706b6674-2073-696d-756c-61746564203"
+
 struct settings {
-    uint64_t devices, memory_bytes, seed;
-    uint64_t capability;  /* 8.0 is 80 */
-    uint64_t patience_ns; /* a wait this long without progress is a deadlock */
-    uint64_t watchdog_ns; /* 0 for none */
+    uint64_t devices, memory_bytes, seed; /* the first counts only the visible ones */
+    int physical[MAX_DEVICES];            /* each visible device's number in the machine */
+    uint64_t capability;                  /* 8.0 is 80 */
+    uint64_t patience_ns;                 /* a wait this long without progress is a deadlock */
+    uint64_t watchdog_ns;                 /* 0 for none */
     char *trace_path, *snapshot_kernel;
     uint64_t queues;
-    bool launch_blocking, eager_loading;
+    bool traces_regions, launch_blocking, eager_loading;
 };
 
 /* Constant once settings_read() has returned. */

@@ -1,9 +1,13 @@
 /* Allocates physical memory against each device's capacity, and fills it with garbage. */
 #include "tests/simgpu/memory/backing.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "common/buffer.h"
 #include "common/util.h"
 #include "tests/simgpu/base/random.h"
 #include "tests/simgpu/base/report.h"
@@ -41,16 +45,8 @@ void fill_with_garbage(void *memory, uint64_t bytes)
         words[i] = value ^ value >> 29;
 }
 
-struct backing *backing_new(int device, uint64_t bytes)
+static struct backing *wrap(int device, uint8_t *host, uint64_t bytes)
 {
-    if (bytes > backing_free_bytes(device))
-        return NULL;
-    bytes = round_up(bytes, PAGE_BYTES);
-    uint8_t *host = host_pages_map(bytes);
-    if (!host)
-        return NULL;
-
-    used_bytes[device] += bytes;
     uint64_t chunks = divide_up(bytes, CHUNK_BYTES);
     struct backing backing = {
         .device = device,
@@ -60,15 +56,74 @@ struct backing *backing_new(int device, uint64_t bytes)
         .written = must_allocate(bytes / PAGE_BYTES),
         .touched = must_allocate(chunks * sizeof(bool)),
         .untouched_chunks = chunks,
+        .fd = -1,
     };
     return must_copy(&backing, sizeof backing);
+}
+
+struct backing *backing_new(int device, uint64_t bytes)
+{
+    if (bytes > backing_free_bytes(device))
+        return NULL;
+    bytes = round_up(bytes, PAGE_BYTES);
+    uint8_t *host = host_pages_map(bytes);
+    if (!host)
+        return NULL;
+    used_bytes[device] += bytes;
+    return wrap(device, host, bytes);
+}
+
+static void *map_file(void *place, uint64_t bytes, int fd)
+{
+    void *pages =
+        mmap(place, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, bytes, MADV_DONTFORK);
+    return pages;
+}
+
+int backing_share(struct backing *backing)
+{
+    if (backing->fd >= 0)
+        return 0;
+    int fd = memfd_create("simgpu", MFD_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    backing_touch(backing, 0, backing->bytes);
+    int result = write_all(fd, backing->host, backing->bytes);
+    if (result < 0) {
+        close(fd);
+        return result;
+    }
+    must(map_file(backing->host, backing->bytes, fd) ? 0 : -ENOMEM);
+    backing->fd = fd;
+    return 0;
+}
+
+struct backing *backing_import(int device, int fd, uint64_t bytes)
+{
+    uint8_t *host = map_file(NULL, bytes, fd);
+    if (!host) {
+        close(fd);
+        return NULL;
+    }
+    struct backing *backing = wrap(device, host, bytes);
+    memset(backing->touched, true, backing->untouched_chunks * sizeof(bool));
+    backing->untouched_chunks = 0;
+    backing->fd = fd;
+    backing->is_imported = true;
+    return backing;
 }
 
 void backing_release(struct backing *backing)
 {
     if (--backing->references > 0)
         return;
-    used_bytes[backing->device] -= backing->bytes;
+    if (backing->fd >= 0)
+        close(backing->fd);
+    if (!backing->is_imported)
+        used_bytes[backing->device] -= backing->bytes;
     munmap(backing->host, backing->bytes);
     free(backing->written);
     free(backing->touched);

@@ -16,12 +16,19 @@ struct backing {
     uint8_t *written; /* per page: nonzero if written since the last snapshot */
     bool *touched;    /* per chunk */
     uint64_t untouched_chunks;
+    int fd;           /* -1 until it is shared with other processes */
+    bool is_imported; /* and so counted by another process */
 };
 
 uint64_t backing_free_bytes(int device);
 /* Whole pages, with one reference; NULL if the device or the host has no room. */
 struct backing *backing_new(int device, uint64_t bytes);
 void backing_release(struct backing *backing);
+/* Moves the bytes into a file in memory, unless they are there. Needs the space lock. 0 or -errno.
+ */
+int backing_share(struct backing *backing);
+/* Takes over such a file of another process, even when it gives NULL. */
+struct backing *backing_import(int device, int fd, uint64_t bytes);
 
 /* Must precede any access to these bytes. */
 void backing_touch(struct backing *backing, uint64_t offset, uint64_t bytes);

@@ -6,8 +6,19 @@
 
 #include "common/checksum.h"
 #include "common/util.h"
+#include "tests/simgpu/base/settings.h"
 #include "tests/simgpu/base/trace.h"
 #include "tests/simgpu/memory/space.h"
+
+static void trace_region(struct region *region)
+{
+    static const char *const kinds[] = {
+        [REGION_ALLOCATED] = "allocated", [REGION_VARIABLE] = "variable",
+        [REGION_POOLED] = "pooled",       [REGION_IMPORTED] = "imported",
+        [REGION_MAPPED] = "mapped",       [REGION_MANAGED] = "managed"};
+    trace_batched("region %" PRIx64 " %" PRIu64 " %d %s", region->range.start, region->range.bytes,
+                  region->device, kinds[region->kind]);
+}
 
 static void trace_changed_pages(struct region *region)
 {
@@ -43,6 +54,8 @@ void snapshot_take(void)
 {
     static unsigned count;
     trace("snapshot %u", ++count);
+    if (settings.traces_regions)
+        visit_device_memory(trace_region);
     /* Two passes, because memory that is mapped twice has changed at both addresses. */
     visit_device_memory(trace_changed_pages);
     visit_device_memory(forget_changes);

@@ -58,8 +58,12 @@ struct region *space_allocate(enum region_kind kind, int device, uint64_t bytes,
 {
     uint64_t offset = choose_page_offset(bytes, alignment);
     struct backing *backing = backing_new(device, offset + bytes);
-    if (!backing)
-        return NULL;
+    return backing ? space_place(kind, backing, (struct range){offset, bytes}, alignment) : NULL;
+}
+
+struct region *space_place(enum region_kind kind, struct backing *backing, struct range part,
+                           uint64_t alignment)
+{
     /* One page more, so that an overrun meets no neighbour. */
     struct range reserved;
     if (addresses_reserve(0, backing->bytes + PAGE_BYTES, max_u64(alignment, PAGE_BYTES),
@@ -67,12 +71,12 @@ struct region *space_allocate(enum region_kind kind, int device, uint64_t bytes,
         backing_release(backing);
         return NULL;
     }
-    return add((struct region){.range = {reserved.start + offset, bytes},
+    return add((struct region){.range = {reserved.start + part.start, part.bytes},
                                .kind = kind,
-                               .device = device,
-                               .readers = 1U << device,
-                               .writers = 1U << device,
-                               .host = backing->host + offset,
+                               .device = backing->device,
+                               .readers = 1U << backing->device,
+                               .writers = 1U << backing->device,
+                               .host = backing->host + part.start,
                                .backing = backing,
                                .reserved = reserved});
 }
@@ -133,12 +137,11 @@ uint8_t *space_expose(const struct region *region)
     return region->host;
 }
 
-void space_set_access(struct region *region, int device, bool can_read, bool can_write)
+void space_set_access(struct region *region, unsigned readers, unsigned writers)
 {
-    unsigned bit = 1U << device;
     space_lock();
-    region->readers = can_read ? region->readers | bit : region->readers & ~bit;
-    region->writers = can_write ? region->writers | bit : region->writers & ~bit;
+    region->readers = readers;
+    region->writers = writers;
     generation++;
     space_unlock();
 }
@@ -154,6 +157,8 @@ void space_remove(struct region *region)
     generation++;
     space_unlock();
 
+    if (region->release_details)
+        region->release_details(region->details);
     if (region->backing)
         backing_release(region->backing);
     if (region->reserved.bytes)

@@ -14,6 +14,8 @@ enum region_kind {
     REGION_ALLOCATED,
     REGION_VARIABLE,
     REGION_WORKSPACE, /* the driver's own */
+    REGION_POOLED,
+    REGION_IMPORTED, /* another process allocated it */
     REGION_MAPPED,
     REGION_MANAGED,
     REGION_PINNED,
@@ -31,8 +33,13 @@ struct region {
     struct range reserved;     /* addresses that go with the region, if any */
     struct range registered;   /* host addresses */
     bool in_snapshot;          /* it existed at the last snapshot */
-    void *owner;               /* the API's context, or NULL */
-    unsigned flags;            /* the API's */
+    /* The API's */
+    void *owner; /* a context, or NULL */
+    unsigned flags, open_count;
+    bool is_freed; /* but kept for the work that is queued */
+    bool syncs_copies;
+    void *details;                          /* by kind */
+    void (*release_details)(void *details); /* or NULL */
 };
 
 void space_lock(void);
@@ -43,6 +50,9 @@ void space_wait_for_device(void);
 /* Each returns NULL when there is no room. */
 struct region *space_allocate(enum region_kind kind, int device, uint64_t bytes,
                               uint64_t alignment);
+/* Gives new addresses to part of a backing, whose reference it takes over, even when it fails. */
+struct region *space_place(enum region_kind kind, struct backing *backing, struct range part,
+                           uint64_t alignment);
 struct region *space_allocate_managed(int device, uint64_t bytes);
 struct region *space_allocate_pinned(int device, uint64_t bytes);
 struct region *space_register(int device, void *host, uint64_t bytes);
@@ -50,7 +60,7 @@ struct region *space_register(int device, void *host, uint64_t bytes);
 struct region *space_map(uint64_t address, uint64_t bytes, struct backing *backing);
 /* For the driver's own writes to a new region, which no work can know of yet. */
 uint8_t *space_expose(const struct region *region);
-void space_set_access(struct region *region, int device, bool can_read, bool can_write);
+void space_set_access(struct region *region, unsigned readers, unsigned writers);
 void space_remove(struct region *region);
 void space_remove_owned(const void *owner);
 

@@ -62,10 +62,9 @@ void memop_run(struct memop *memop, struct slice *slice)
         return;
     }
     uint64_t word = 0;
-    if (memop->kind == MEMOP_WRITE)
+    held_load(host, &word, memop->bytes);
+    if (memop->kind == MEMOP_WRITE || (memop->kind == MEMOP_RAISE && memop->value > word))
         write_word(memop, host);
-    else
-        held_load(host, &word, memop->bytes);
-    memop->is_done = memop->kind == MEMOP_WRITE || is_satisfied(memop, word);
+    memop->is_done = memop->kind >= MEMOP_WRITE || is_satisfied(memop, word);
     slice->progressed |= memop->is_done;
 }

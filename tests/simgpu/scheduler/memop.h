@@ -13,7 +13,8 @@ enum memop_kind {
     MEMOP_WAIT_EQUAL,
     MEMOP_WAIT_AND,
     MEMOP_WAIT_NOR,
-    MEMOP_WRITE
+    MEMOP_WRITE,
+    MEMOP_RAISE /* writes only a larger value */
 };
 
 struct memop {
