@@ -186,6 +186,27 @@ bool access_load(const struct op *op, struct warp *warp, uint32_t lanes)
     return true;
 }
 
+/* What lies beyond the length need not be mapped, and reads as zeros. */
+bool access_load_prefix(const struct op *op, struct warp *warp, uint32_t lanes)
+{
+    FOR_EACH_LANE (lane, lanes) {
+        uint32_t words[MAX_ACCESS_BYTES / 4] = {0};
+        uint64_t address = address_of(op, warp, lane);
+        uint32_t length = (uint32_t)lane_read(warp, op->operand[MEMORY_LENGTH], lane);
+        if (length > op->bytes)
+            return warp_fault(warp, op, lane, FAULT_ILLEGAL_INSTRUCTION,
+                              "a copy of %u bytes cannot read %u", op->bytes, length);
+        /* A misaligned address is read whole, so that it faults. */
+        uint32_t step = length == op->bytes || address % op->bytes ? op->bytes : 1;
+        for (uint32_t at = 0; at < length; at += step)
+            if (!access_read(op, warp, lane, address + at, (uint8_t *)words + at, step))
+                return false;
+        for (unsigned i = 0; i < op->count; i++)
+            lane_write(warp, op->operand[i], lane, words[i]);
+    }
+    return true;
+}
+
 bool access_fence(const struct op *op, struct warp *warp, uint32_t lanes)
 {
     (void)lanes;

@@ -116,6 +116,7 @@ enum {
     OP_INPUTS = 4,
     /* A memory op has up to four data operands, then its address. */
     MEMORY_ADDRESS = 4,
+    MEMORY_LENGTH = 5, /* the bytes that access_load_prefix() reads */
     /* Collectives and barriers. */
     MEET_RESULT = 0,
     MEET_PREDICATE = 1,

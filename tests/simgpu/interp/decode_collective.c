@@ -11,8 +11,7 @@ static struct op meeting_op(const struct decoder *decoder, enum op_kind kind, ha
     return op;
 }
 
-/* Lanes meet only at instructions with the same opcode and modifiers, in whatever order. */
-static uint32_t meeting_key(const struct ptx_instruction *instruction)
+uint32_t meeting_key(const struct ptx_instruction *instruction)
 {
     uint64_t key = checksum(instruction->opcode, strlen(instruction->opcode), 0);
     for (uint32_t i = 0; i < instruction->modifier_count; i++)

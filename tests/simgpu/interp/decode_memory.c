@@ -9,7 +9,7 @@ enum {
     MAX_VECTOR_BYTES = 16
 };
 
-static enum space take_space(struct decoder *decoder)
+enum space take_space(struct decoder *decoder)
 {
     static const struct choice spaces[] = {
         {"global", SPACE_GLOBAL},      {"shared", SPACE_SHARED},     {"param", SPACE_PARAM},
@@ -82,7 +82,7 @@ static void set_variable_address(struct decoder *decoder, struct op *op,
     op->operand[MEMORY_ADDRESS] = variable_address(decoder, variable);
 }
 
-static void set_address(struct decoder *decoder, struct op *op, const struct ptx_operand *address)
+void set_address(struct decoder *decoder, struct op *op, const struct ptx_operand *address)
 {
     if (address->kind != PTX_OPERAND_ADDRESS || address->count != 1 || address->unified) {
         reject_unsupported(decoder, "addresses other than [base+offset]");
@@ -109,7 +109,7 @@ static void set_address(struct decoder *decoder, struct op *op, const struct ptx
     }
 }
 
-static void set_size(struct op *op, enum ptx_type type, unsigned count)
+void set_size(struct op *op, enum ptx_type type, unsigned count)
 {
     op->type[0] = type;
     op->count = (uint8_t)count;
@@ -200,6 +200,65 @@ void emit_parcel_load(struct decoder *decoder, struct operand output, struct par
 void emit_parcel_store(struct decoder *decoder, struct operand input, struct parcel parcel)
 {
     emit_parcel_access(decoder, op_new(decoder, access_store, 0), input, parcel);
+}
+
+/* What follows the size is the bytes to read, or a predicate that says to read none. */
+static struct operand copied_length(struct decoder *decoder, const struct ptx_operand *given,
+                                    unsigned bytes)
+{
+    if (!given)
+        return operand_constant(decoder, bytes);
+    if (given->kind != PTX_OPERAND_NAME || !ptx_is_register(given) ||
+        given->variable->type != PTX_TYPE_PRED)
+        return operand_input(decoder, given, PTX_TYPE_U32);
+    return EMIT(decoder, "selp", PTX_TYPE_B32, operand_temporary(decoder, PTX_TYPE_B32), NO_INPUT,
+                operand_constant(decoder, bytes), operand_input(decoder, given, PTX_TYPE_PRED));
+}
+
+static void decode_copy_to_shared(struct decoder *decoder)
+{
+    const struct ptx_operand *operands = decoder->instruction->operands;
+    struct op load = op_new(decoder, access_load_prefix, MEMORY_ADDRESS);
+    struct op store = op_new(decoder, access_store, 0);
+    load.space = take_space(decoder);
+    store.space = take_space(decoder);
+    if (load.space != SPACE_GLOBAL || store.space != SPACE_SHARED)
+        reject_unsupported(decoder, "copies other than from global to shared memory");
+    uint32_t hints = take_cache_hints(decoder);
+    uint32_t has_length = decoder->instruction->operand_count > 3 + hints;
+    if (!expect_operands(decoder, 3 + has_length + hints))
+        return;
+    int64_t bytes = operands[2].kind == PTX_OPERAND_INTEGER ? operands[2].value : 0;
+    if (bytes != 4 && bytes != 8 && bytes != 16) {
+        reject_invalid(decoder, "the size must be 4, 8 or 16");
+        return;
+    }
+    set_size(&load, PTX_TYPE_B32, (unsigned)bytes / 4);
+    set_size(&store, PTX_TYPE_B32, load.count);
+    set_address(decoder, &store, &operands[0]);
+    set_address(decoder, &load, &operands[1]);
+    load.operand[MEMORY_LENGTH] =
+        copied_length(decoder, has_length ? &operands[3] : NULL, load.bytes);
+    for (unsigned i = 0; i < load.count; i++) {
+        load.operand[i] = operand_temporary(decoder, PTX_TYPE_B32);
+        store.operand[i] = as_input(load.operand[i]);
+    }
+    emit(decoder, &load);
+    emit(decoder, &store);
+}
+
+/* cp.async copies at once, so there is never a group to wait for. */
+static void decode_copy(struct decoder *decoder)
+{
+    static const struct choice waits[] = {
+        {"commit_group", 0}, {"wait_all", 0}, {"wait_group", 1}, {NULL, 0}};
+    if (!take_modifier(decoder, "async"))
+        reject_unsupported(decoder, "this instruction");
+    int operand_count = take_choice(decoder, waits, -1);
+    if (operand_count < 0)
+        decode_copy_to_shared(decoder);
+    else
+        expect_operands(decoder, (uint32_t)operand_count);
 }
 
 static const struct operation *take_atomic_operation(struct decoder *decoder, enum ptx_type type)
@@ -296,6 +355,7 @@ const struct instruction_decoder memory_decoders[] = {
     {"ld", decode_load},
     {"ldu", decode_load},
     {"st", decode_store},
+    {"cp", decode_copy},
     {"atom", decode_atomic},
     {"red", decode_atomic},
     {"membar", decode_fence},

@@ -146,10 +146,16 @@ struct instruction_decoder {
 };
 
 extern const struct instruction_decoder arithmetic_decoders[], memory_decoders[],
-    control_decoders[], collective_decoders[];
+    control_decoders[], collective_decoders[], matrix_decoders[];
 
 /* Decodes an instruction of integer_operations or real_operations; rejects any other. */
 void decode_operation(struct decoder *decoder);
+/* The parts of a memory op. Its space must be known before its address. */
+enum space take_space(struct decoder *decoder);
+void set_address(struct decoder *decoder, struct op *op, const struct ptx_operand *address);
+void set_size(struct op *op, enum ptx_type type, unsigned count);
+/* Lanes meet only at instructions with the same opcode and modifiers, in whatever order. */
+uint32_t meeting_key(const struct ptx_instruction *instruction);
 /* Copies between a register and a parcel of the current frame. */
 void emit_parcel_load(struct decoder *decoder, struct operand output, struct parcel parcel);
 void emit_parcel_store(struct decoder *decoder, struct operand input, struct parcel parcel);

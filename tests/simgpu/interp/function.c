@@ -17,7 +17,8 @@ enum {
 static void dispatch(struct decoder *decoder)
 {
     const struct instruction_decoder *tables[] = {arithmetic_decoders, memory_decoders,
-                                                  control_decoders, collective_decoders};
+                                                  control_decoders, collective_decoders,
+                                                  matrix_decoders};
     const char *opcode = decoder->instruction->opcode;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct instruction_decoder *entry = tables[i]; entry->opcode; entry++) {

@@ -14,7 +14,8 @@ enum {
     BARRIER_COUNT = 16,
     NO_BARRIER = -1,
     WINDOW_CACHE_SIZE = 64,
-    POLL_HISTORY = 4
+    POLL_HISTORY = 4,
+    MATRIX_MAX_DEPTH = 32
 };
 
 /* The CUresult of each kind of fault. */
@@ -28,6 +29,15 @@ enum fault_code {
     FAULT_ADDRESS_SPACE = 717,
     FAULT_INVALID_PC = 718,
     FAULT_TRAP = 719
+};
+
+/* Where the registers of each operand of a matrix instruction are put aside. */
+enum fragment {
+    FRAGMENT_A = 0,
+    FRAGMENT_B = 4,
+    FRAGMENT_C = 6,
+    FRAGMENT_D = 10,
+    FRAGMENT_COUNT = 14
 };
 
 /* Lanes can run together when their positions are equal. Lanes in different frames may use the
@@ -61,7 +71,8 @@ struct warp {
     uint32_t poll_count;
     uint64_t past_traces[POLL_HISTORY];
 
-    uint32_t members; /* of the collective that is completing */
+    uint32_t members;      /* of the collective that is completing */
+    bool has_whole_matrix; /* no lane was missing from the last matrix instruction */
 
     struct row *all_rows;
     uint32_t *all_predicates;
@@ -74,6 +85,7 @@ struct warp {
     uint64_t shown[LANES];         /* each lane's MEET_VALUE */
     uint32_t wait_mask[LANES];
     uint32_t wait_key[LANES]; /* lanes meet only if these are equal too */
+    struct row fragments[FRAGMENT_COUNT];
 };
 
 struct barrier {
@@ -188,7 +200,7 @@ bool access_find_window(const struct op *op, struct warp *warp, uint64_t address
 /* Reads from a generic address for a built-in function; false on a fault. */
 bool access_read(const struct op *op, struct warp *warp, uint32_t lane, uint64_t address,
                  void *bytes, size_t length);
-handler access_load, access_store, access_atomic, access_fence;
+handler access_load, access_load_prefix, access_store, access_atomic, access_fence;
 
 /* collective.c */
 
@@ -209,6 +221,16 @@ enum vote_mode {
 
 handler collective_shuffle, collective_vote, collective_match, collective_reduce, collective_sync,
     collective_barrier_vote;
+
+/* matrix.c */
+
+/* op->count registers, to the fragments from op->mode on; and from FRAGMENT_D. */
+handler matrix_put, matrix_take;
+/* Loads 16 bytes in each lane that names a row of the first op->mode tiles. */
+handler matrix_load_rows;
+/* Collectives. The first deals op->count tiles, transposed if op->mode. The last multiplies
+ * op->count rows of op->mode columns. */
+handler matrix_share_rows, matrix_transpose, matrix_multiply;
 
 /* special.c */
 
