@@ -98,10 +98,7 @@ static uint32_t loaded_bytes(const struct ptx_instruction *instruction)
         instruction->operands[1].kind != PTX_OPERAND_ADDRESS ||
         !(ptx_has_modifier(instruction, "param") || ptx_has_modifier(instruction, "param::entry")))
         return 0;
-    for (enum ptx_type type = 0; type < PTX_TYPE_COUNT; type++)
-        if (ptx_has_modifier(instruction, ptx_type_name(type)))
-            return ptx_type_bytes(type);
-    return 0;
+    return ptx_value_bytes(instruction);
 }
 
 static bool is_unused(const struct reader *reader, const struct ptx_operand *result)

@@ -28,6 +28,7 @@ struct span {
 /* Each is declared when it is first needed. */
 struct scratch_registers {
     struct ptx_operand card, bases[MAX_SPANS], guards[MAX_SPANS];
+    struct ptx_operand cursor, end, more, line; /* for ranges and tiles */
 };
 
 struct marker {
@@ -37,6 +38,7 @@ struct marker {
     struct span spans[MAX_SPANS];
     uint32_t span_count;
     uint32_t depth;
+    uint32_t loop_count;
     uint32_t since_store; /* in instructions */
 };
 
@@ -116,6 +118,53 @@ static void end_run(struct marker *marker)
     marker->span_count = 0;
 }
 
+static struct ptx_operand start_cursor(struct marker *marker, const struct ptx_operand *address)
+{
+    struct ptx_operand cursor = scratch(marker, &marker->scratch.cursor, PTX_TYPE_B64, "cursor", 0);
+    struct ptx_operand base = *address;
+    base.value = 0;
+    EMIT(marker->emitter, NULL, "mov.u64", cursor, base);
+    EMIT(marker->emitter, NULL, "add.s64", cursor, cursor, emit_integer(address->value));
+    return cursor;
+}
+
+/* A loop over the range's pages. It is empty where the guard is false. */
+static void mark_range(struct marker *marker, const struct effect *effect,
+                       const struct ptx_operand *guard)
+{
+    struct emitter *emitter = marker->emitter;
+    struct ptx_operand end = scratch(marker, &marker->scratch.end, PTX_TYPE_B64, "end", 0);
+    struct ptx_operand more = scratch(marker, &marker->scratch.more, PTX_TYPE_PRED, "more", 0);
+    struct ptx_operand cursor = start_cursor(marker, effect->address);
+    EMIT(emitter, NULL, "mov.u64", end, cursor);
+    EMIT(emitter, guard, "mad.wide.u32", end, effect->count, emit_integer(1), cursor);
+
+    struct ptx_operand next_page = emit_label(emitter, "next_page", marker->loop_count++);
+    EMIT(emitter, NULL, "setp.lt.u64", more, cursor, end);
+    emit_mark(marker, &(struct span){.base = cursor, .guard = more}, 0);
+    EMIT(emitter, NULL, "or.b64", cursor, cursor, emit_integer(PAGE_BYTES - 1));
+    EMIT(emitter, NULL, "add.s64", cursor, cursor, emit_integer(1));
+    EMIT(emitter, &more, "bra", next_page);
+}
+
+/* All 32 lanes give the same operands, so each can mark both ends of one line. */
+static void mark_tile(struct marker *marker, const struct effect *effect,
+                      const struct ptx_operand *guard)
+{
+    struct emitter *emitter = marker->emitter;
+    struct ptx_operand line = scratch(marker, &marker->scratch.line, PTX_TYPE_B32, "line", 0);
+    struct span span = {.base = start_cursor(marker, effect->address)};
+    if (guard)
+        span.guard = *guard;
+    EMIT(emitter, NULL, "mov.u32", line,
+         (struct ptx_operand){.kind = PTX_OPERAND_NAME, .name = "%laneid"});
+    EMIT(emitter, NULL, "and.b32", line, line, emit_integer(effect->tile.lines - 1));
+    EMIT(emitter, NULL, "mul.lo.u32", line, line, emit_integer(effect->tile.element_bytes));
+    EMIT(emitter, NULL, "mad.wide.u32", span.base, line, effect->count, span.base);
+    emit_mark(marker, &span, 0);
+    emit_mark(marker, &span, effect->tile.line_elements * effect->tile.element_bytes - 1);
+}
+
 static bool span_can_take(const struct span *span, const struct ptx_operand *address,
                           const struct ptx_operand *guard)
 {
@@ -187,6 +236,11 @@ static void before_instruction(struct marker *marker, const struct ptx_instructi
         owe_mark(marker, effect.address, instruction->guard);
     else if (effect.kind != EFFECT_NONE || ++marker->since_store > MAX_INSTRUCTIONS_BETWEEN_STORES)
         end_run(marker);
+
+    if (effect.kind == EFFECT_RANGE)
+        mark_range(marker, &effect, instruction->guard);
+    else if (effect.kind == EFFECT_TILE)
+        mark_tile(marker, &effect, instruction->guard);
 }
 
 /* Emits whatever must come before the statement. A store owes its mark before its own result is

@@ -54,8 +54,9 @@ static bool names_private_destination(const struct ptx_instruction *instruction)
     return false;
 }
 
-/* Such a store is aligned to its own size, at most 32 bytes, so it stays within one page. */
-static bool is_plain_store(const struct ptx_instruction *instruction)
+/* Whether each modifier is one of `more`, or one that a plain store may have. Such a store is
+ * aligned to its own size, at most 32 bytes, so it stays within one page. */
+static bool has_known_modifiers(const struct ptx_instruction *instruction, const char *const *more)
 {
     static const char *const known[] = {
         "global",  "f32",     "u32",  "b32", "s32",     "f64",  "u64",      "b64",     "s64",
@@ -65,7 +66,8 @@ static bool is_plain_store(const struct ptx_instruction *instruction)
         "cs",      "wt",      "L1",   "L2",  "noftz",   "add",  "inc",      "dec",     "min",
         "max",     "and",     "or",   "xor", "cas",     "exch", NULL};
     for (uint32_t i = 0; i < instruction->modifier_count; i++)
-        if (!is_form_of(instruction->modifiers[i], known))
+        if (!is_form_of(instruction->modifiers[i], known) &&
+            !is_form_of(instruction->modifiers[i], more))
             return false;
     return true;
 }
@@ -96,11 +98,32 @@ static struct effect judge_store(const struct ptx_instruction *instruction)
     if (has_form_of(instruction, WORDS("async", "bulk")))
         return opaque("writes asynchronously or in bulk");
     uint32_t position = strcmp(instruction->opcode, "atom") == 0;
-    if (!is_plain_store(instruction) || position >= instruction->operand_count)
+    if (!has_known_modifiers(instruction, WORDS(NULL)) || position >= instruction->operand_count)
         return unknown();
     return store_through(&instruction->operands[position]);
 }
 
+static bool is_count(const struct ptx_operand *operand)
+{
+    if (operand->kind == PTX_OPERAND_INTEGER)
+        return operand->value >= 0 && operand->value <= INT32_MAX;
+    return ptx_is_register(operand) && operand->value == 0 && operand->variable->vector == 1 &&
+           ptx_type_bytes(operand->variable->type) == sizeof(uint32_t);
+}
+
+/* A write from the first operand's address, whose extent depends on a count. */
+static struct effect write_many(const struct ptx_instruction *instruction, enum effect_kind kind,
+                                const struct ptx_operand *count)
+{
+    struct effect effect = store_through(instruction->operands);
+    if (effect.kind != EFFECT_STORE)
+        return effect;
+    effect.kind = kind;
+    effect.count = *count;
+    return is_count(count) ? effect : opaque("has a size of a form that cannot be marked");
+}
+
+/* A bulk copy ends before its kernel does, so it may be marked when it is issued. */
 static struct effect judge_copy(const struct ptx_instruction *instruction)
 {
     if (has_form_of(instruction, WORDS("wait_group", "wait_all")))
@@ -112,14 +135,49 @@ static struct effect judge_copy(const struct ptx_instruction *instruction)
         return plainly(EFFECT_BOUNDARY);
     if (ptx_has_modifier(instruction, "tensor"))
         return opaque("writes where a tensor map says");
-    return opaque("writes asynchronously or in bulk");
+    if (!ptx_has_modifier(instruction, "bulk") || instruction->operand_count < 3 ||
+        !has_known_modifiers(instruction,
+                             WORDS("reduce", "async", "bulk", "shared", "bulk_group", "cp_mask")))
+        return unknown();
+    return write_many(instruction, EFFECT_RANGE, &instruction->operands[2]);
+}
+
+static const struct tile_shape {
+    const char *name;
+    uint32_t rows, columns;
+} tile_shapes[] = {
+    {"m16n16k16", 16, 16}, {"m16n16k8", 16, 16}, {"m8n32k16", 8, 32}, {"m32n8k16", 32, 8},
+    {"m8n8k4", 8, 8},      {"m8n8k32", 8, 8},    {"m8n8k128", 8, 8},
+};
+
+/* Without a stride, the tile's lines follow each other directly. */
+static struct effect store_tile(const struct ptx_instruction *instruction,
+                                const struct tile_shape *shape)
+{
+    bool by_column = ptx_has_modifier(instruction, "col");
+    uint32_t line_elements = by_column ? shape->rows : shape->columns;
+    struct ptx_operand dense = {.kind = PTX_OPERAND_INTEGER, .value = line_elements};
+    struct effect effect =
+        write_many(instruction, EFFECT_TILE,
+                   instruction->operand_count > 2 ? &instruction->operands[2] : &dense);
+    effect.tile.lines = by_column ? shape->columns : shape->rows;
+    effect.tile.line_elements = line_elements;
+    effect.tile.element_bytes = ptx_value_bytes(instruction);
+    return effect;
 }
 
 static struct effect judge_wmma(const struct ptx_instruction *instruction)
 {
     if (has_form_of(instruction, WORDS("load", "mma")) || names_private_destination(instruction))
         return plainly(EFFECT_NONE);
-    return opaque("writes a whole tile from one address");
+    for (const struct tile_shape *shape = tile_shapes; shape < tile_shapes + COUNT_OF(tile_shapes);
+         shape++)
+        if (ptx_has_modifier(instruction, shape->name) && instruction->operand_count >= 2 &&
+            ptx_value_bytes(instruction) > 0 &&
+            has_known_modifiers(instruction,
+                                WORDS("store", "d", "sync", "aligned", "row", "col", shape->name)))
+            return store_tile(instruction, shape);
+    return unknown();
 }
 
 static struct effect judge_multimem(const struct ptx_instruction *instruction)

@@ -81,12 +81,27 @@ static void insert(struct emitter *emitter, struct ptx_statement ***place,
     *place = &stored->next;
 }
 
+static const char *make_name(struct emitter *emitter, const char *role, unsigned number)
+{
+    return noting_failure(
+        emitter, arena_printf(&emitter->module->arena, "%s%s%u", emitter->prefix, role, number));
+}
+
+struct ptx_operand emit_label(struct emitter *emitter, const char *role, unsigned number)
+{
+    struct ptx_statement **link = emitter->place;
+    const char *name = make_name(emitter, role, number);
+    insert(emitter, &emitter->place,
+           (struct ptx_statement){.kind = PTX_STATEMENT_LABEL, .label.name = name});
+    return (struct ptx_operand){
+        .kind = PTX_OPERAND_NAME, .binding = PTX_BINDING_LABEL, .name = name, .label = *link};
+}
+
 struct ptx_operand emit_register(struct emitter *emitter, enum ptx_type type, const char *role,
                                  unsigned number)
 {
     struct ptx_variable variable = {
-        .name = noting_failure(emitter, arena_printf(&emitter->module->arena, "%s%s%u",
-                                                     emitter->prefix, role, number)),
+        .name = make_name(emitter, role, number),
         .function = emitter->function,
         .space = PTX_SPACE_REG,
         .type = type,

@@ -32,6 +32,9 @@ void emit_instruction(struct emitter *emitter, const struct ptx_operand *guard,
                      sizeof((const struct ptx_operand[]){__VA_ARGS__}) /                           \
                          sizeof(struct ptx_operand))
 
+/* Returns the operand that branches to it. Its name is made as a register's is. */
+struct ptx_operand emit_label(struct emitter *emitter, const char *role, unsigned number);
+
 /* [base] */
 struct ptx_operand emit_address(struct emitter *emitter, struct ptx_operand base);
 

@@ -91,6 +91,14 @@ bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *mod
     return false;
 }
 
+uint32_t ptx_value_bytes(const struct ptx_instruction *instruction)
+{
+    for (enum ptx_type type = 0; type < PTX_TYPE_COUNT; type++)
+        if (ptx_has_modifier(instruction, types[type].name))
+            return types[type].bytes;
+    return 0;
+}
+
 void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
                      void (*visit)(void *context, const struct ptx_operand *name), void *context)
 {

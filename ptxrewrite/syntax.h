@@ -243,6 +243,9 @@ uint32_t ptx_variable_alignment(const struct ptx_variable *variable);
 
 bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *modifier);
 
+/* The size of the type among its modifiers, for an instruction that names one; otherwise 0. */
+uint32_t ptx_value_bytes(const struct ptx_instruction *instruction);
+
 static inline bool ptx_is_register(const struct ptx_operand *operand)
 {
     return operand->binding == PTX_BINDING_VARIABLE && operand->variable->space == PTX_SPACE_REG;

@@ -16,16 +16,15 @@ enum {
     ASSEMBLED_KERNELS = 10,
 };
 
-/* Prints each kernel's name and how many pages it wrote. */
+/* Prints each kernel's name and how many pages it wrote. `edit` is for sed, and applies to the
+ * original and to the twins once they are made. */
 static struct outcome run_twins(const char *module, const char *edit)
 {
     run(format("pkft-ptx twin --arch 80 --cards %#llx --card-bits %d <%s >answer && "
-               "sed '1,/^ptx\t/d; %s' answer >twins.ptx",
-               RUN_CARDS_ADDRESS, RUN_CARD_BITS, module, edit));
-    return shell(format("rm -f trace && pkft-sim --quiet --trace trace --snapshot-at " RUN_FENCE
-                        " -- "
-                        "\"$BUILT\"/run_twins %s answer twins.ptx",
-                        module));
+               "sed '1,/^ptx\t/d; %s' answer >twins.ptx && sed '%s' %s >original.ptx",
+               RUN_CARDS_ADDRESS, RUN_CARD_BITS, module, edit, edit, module));
+    return shell("rm -f trace && pkft-sim --quiet --trace trace --snapshot-at " RUN_FENCE " -- "
+                 "\"$BUILT\"/run_twins original.ptx answer twins.ptx");
 }
 
 Test(execution, twins_mark_exactly_the_pages_that_awkward_stores_write)
@@ -53,6 +52,55 @@ Test(execution, twins_read_and_write_the_variables_of_the_original)
     cr_assert_str_eq(outcome.out, "globals 6\nconstants 4\n");
     ASSERT_CONTAINS(run_twins(module, "s/variable4+16/variable4/").err,
                     "constants: the twin computes something else");
+}
+
+/* The software GPU lacks these instructions, so in both kernels an unmarked loop takes the place of
+ * each, and writes `lines` runs of bytes that start `pitch` apart. */
+static const char *run_with_stand_in(const char *instruction, int start, int lines, int pitch,
+                                     int bytes)
+{
+    write_text("k.ptx", format(HEADER ".entry k(.param .u64 pages) {\n"
+                                      ".reg .b64 a; .reg .b32 v, n; .reg .pred yes;\n"
+                                      "ld.param.u64 a, [pages]; add.u64 a, a, %d;\n"
+                                      "mov.u32 n, 6144; setp.ne.u32 yes, n, 0;\n%s\nret;\n}\n",
+                               start, instruction));
+    const char *loop = format("{ .reg .b64 i, j, w; .reg .pred p; mov.u64 i, 0; next: "
+                              "setp.ge.u64 p, i, %1$d; @p bra done; div.u64 j, i, %2$d; "
+                              "mad.lo.u64 w, j, %3$d, a; rem.u64 j, i, %2$d; add.u64 w, w, j; "
+                              "st.global.u8 [w+16], 1; add.u64 i, i, 1; bra next; done: }",
+                              lines * bytes, bytes, pitch);
+    struct outcome outcome = run_twins("k.ptx", format("s/.*\\(wmma\\|cp\\)\\..*/%s/", loop));
+    cr_assert_eq(outcome.status, 0, "%s: %s", instruction, outcome.err);
+    return outcome.out;
+}
+
+#define TILE(form, stride) "wmma.store.d.sync.aligned." form " [a+16], {v}" stride ";"
+#define BULK(size) "cp.async.bulk.global.shared::cta.bulk_group [a+16], [v], " size ";"
+
+Test(execution, twins_mark_exactly_the_pages_of_a_tile_or_a_range)
+{
+    static const struct {
+        const char *instruction;
+        int start, lines, pitch, bytes; /* the address is 16 bytes after `start` */
+        int pages;
+    } cases[] = {
+        {TILE("row.m16n16k16.f32", ""), 3056, 16, 64, 64, 1},
+        {TILE("row.m16n16k16.f32", ""), 3088, 16, 64, 64, 2},
+        {TILE("row.m8n32k16.global.f16", ", n"), 4048, 8, 12288, 64, 16},
+        {TILE("col.m8n32k16.f32", ", n"), 4048, 32, 24576, 32, 32},
+        {TILE("col.m32n8k16.s32", ", 2048"), 3984, 8, 8192, 128, 16},
+        {TILE("row.m8n8k4.f64", ", 1024"), 4048, 8, 8192, 64, 16},
+        {"@!yes " TILE("row.m16n16k8.f32", ""), 0, 0, 1, 1, 0},
+        {BULK("4080"), 0, 1, 0, 4080, 1},
+        {BULK("4096"), 0, 1, 0, 4096, 2},
+        {"@yes " BULK("n"), 4048, 1, 0, 6144, 3},
+        {"@!yes " BULK("n"), 0, 0, 1, 1, 0},
+        {BULK("0"), 0, 0, 1, 1, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_assert_str_eq(run_with_stand_in(cases[i].instruction, cases[i].start, cases[i].lines,
+                                           cases[i].pitch, cases[i].bytes),
+                         format("k %d\n", cases[i].pages), "%s", cases[i].instruction);
 }
 
 static unsigned number_from(const char *variable, unsigned otherwise)

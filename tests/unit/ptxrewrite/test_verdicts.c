@@ -7,7 +7,7 @@
 
 SUITE(verdicts);
 
-#define REGISTERS ".reg .b64 a, b; .reg .b32 v, s; .reg .f32 f;"
+#define REGISTERS ".reg .b64 a, b; .reg .b32 v, s; .reg .f32 f; .reg .pred q;"
 #define MANAGED ".global .attribute(.managed) .u32 m;"
 #define ALLOCATOR ".extern .func malloc(); .func g() { call malloc; }"
 
@@ -50,10 +50,11 @@ static const struct {
     {MARKED, "red.max.s32 [a], v;"},
     {OPAQUE, "multimem.st.global.u32 [a], v;"},
     {OPAQUE, "multimem.red.global.add.u32 [a], v;"},
-    {OPAQUE, "wmma.store.d.sync.aligned.row.m16n16k16.global.f16 [a], {v, v, v, v}, s;"},
-    {OPAQUE, "wmma.store.d.sync.aligned.row.m16n16k16.f16 [a], {v, v, v, v};"},
-    {OPAQUE, "cp.async.bulk.global.shared::cta.bulk_group [a], [s], 64;"},
-    {OPAQUE, "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [a], [s], 64;"},
+    {MARKED, "wmma.store.d.sync.aligned.row.m16n16k16.global.f16 [a], {v, v, v, v}, s;"},
+    {MARKED, "wmma.store.d.sync.aligned.row.m16n16k16.f16 [a], {v, v, v, v};"},
+    {MARKED, "cp.async.bulk.global.shared::cta.bulk_group [a], [s], 64;"},
+    {MARKED, "@!q cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [a+16], [s], v, b;"},
+    {MARKED, "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [a], [s], 64;"},
     {OPAQUE, "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [a, {v, v}], [s];"},
     {OPAQUE, "cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [a, {v}], [s];"},
     {OPAQUE, "tensormap.replace.tile.global_address.global.b1024.b64 [a], b;"},
@@ -112,6 +113,9 @@ Test(verdicts, what_is_not_understood_is_opaque)
     static const char *const cases[][2] = {
         {"scatter.u32 [a], v;", "uses `scatter.u32`, which is not a known instruction"},
         {"st.global.wide.u32 [a], v;", "uses `st.global.wide.u32`, which is not a known"},
+        {"wmma.store.d.sync.aligned.row.m64n8k8.f32 [a], {v};", "not a known instruction"},
+        {"cp.async.bulk.global.shared::cta.scatter [a], [s], 64;", "not a known instruction"},
+        {"cp.async.bulk.global.shared::cta [a], [s], b;", "has a size of a form that cannot be"},
         {"st.global.u32;", "which is not a known instruction"},
         {"st.global.u32 [s], v;", "has an address of a form that cannot be marked"},
         {"st.global.u32 [4096], v;", "cannot be marked"},
@@ -185,7 +189,7 @@ Test(verdicts, a_use_of_a_variable_that_cannot_be_rebound_is_opaque)
         {"cvta.to.const.u64 a, b; call g, (a);", "call"},
         {"ld.u64 a, [x]; ld.const.u32 v, [a];", "ld.const.u32"},
         {"ld.const.u32 v, [16];", "ld.const.u32"},
-        {".reg .pred p; isspacep.const p, a;", "isspacep.const"},
+        {"isspacep.const q, a;", "isspacep.const"},
     };
     const char *declarations = ".const .u32 c[4]; .global .u32 x[4]; .func g(.reg .b64 r) {}";
     for (size_t i = 0; i < COUNT_OF(cases); i++)
