@@ -145,6 +145,7 @@ static int read_section(struct reader *reader, Elf_Scn *section)
                    describe_section(name, &header, (uint32_t)elf_ndxscn(section))) < 0)
         return out_of_memory(reader->error);
 
+    cubin->has_tool_note |= strcmp(name, ".note.nv.tkinfo") == 0;
     if (header.sh_type == SHT_SYMTAB)
         reader->symbols = section;
     else if (strcmp(name, ".nv.callgraph") == 0)

@@ -59,6 +59,7 @@ struct cubin {
     ARRAY(struct cubin_call) calls;
     uint32_t source_architecture; /* the .target of its PTX, or 0 where it does not say */
     const char *options;          /* given to ptxas; NULL if unrecorded, or if it was linked */
+    bool has_tool_note;           /* older versions of ptxas write none, so record no options */
     /* With -lineinfo: the PTX, and DWARF's tables from instructions to its lines and to the places
      * that its .loc directives named. */
     struct bytes ptx_lines, ptx_line_table, source_line_table;

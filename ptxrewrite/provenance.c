@@ -91,6 +91,15 @@ static bool is_from_llvm(const struct ptx_function *function)
     return true;
 }
 
+bool provenance_is_from_llvm(const struct ptx_module *module)
+{
+    for (const struct ptx_statement *item = module->statements; item; item = item->next)
+        if (item->kind == PTX_STATEMENT_FUNCTION && item->function->has_body &&
+            !is_from_llvm(item->function))
+            return false;
+    return true;
+}
+
 enum {
     REGISTER_SET = 1,
     REGISTER_READ = 2,
@@ -180,12 +189,10 @@ int provenance_check_embedded(const struct cubin *cubin, const struct ptx_module
     int status = check_line_table(cubin, whole);
     if (!may_have_had_locations(cubin))
         return status;
+    *whole = *whole && provenance_is_from_llvm(module);
     for (const struct ptx_statement *item = module->statements; item && status == 0;
-         item = item->next) {
-        if (item->kind != PTX_STATEMENT_FUNCTION || !item->function->has_body)
-            continue;
-        *whole = *whole && is_from_llvm(item->function);
-        status = check_registers(item->function, whole);
-    }
+         item = item->next)
+        if (item->kind == PTX_STATEMENT_FUNCTION && item->function->has_body)
+            status = check_registers(item->function, whole);
     return status;
 }

@@ -9,6 +9,10 @@
  * Empty if there is none. */
 struct bytes provenance_risky_option(struct bytes options);
 
+/* LLVM's front ends write their choice not to fuse arithmetic into the PTX, as explicit rounding,
+ * so such text does not rely on ptxas being told the same. */
+bool provenance_is_from_llvm(const struct ptx_module *module);
+
 /* ptxas blanks each line that starts with .loc when it embeds PTX, and an instruction on such a
  * line goes too. Sets *whole unless that may have happened. `module` is the embedded text, parsed.
  * 0 or -ENOMEM. */

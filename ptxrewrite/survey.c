@@ -155,13 +155,14 @@ static const struct image_part *find_sibling_ptx(const struct image *image,
 
 static int parse_embedded(struct survey *survey, struct error *why)
 {
-    if (!survey->cubin.options)
-        return error_set(why, UNUSABLE, "does not record how it was assembled");
     struct buffer text = {0};
     bool whole = false;
     int status = cubin_embedded_ptx(&survey->cubin, &text, why);
     if (status == 0)
         status = ptx_parse(text.bytes, text.length, &survey->module, why);
+    if (status == 0 && !survey->cubin.options &&
+        (survey->cubin.has_tool_note || !provenance_is_from_llvm(survey->module)))
+        status = error_set(why, UNUSABLE, "does not record how it was assembled");
     if (status == 0)
         status = provenance_check_embedded(&survey->cubin, survey->module, &whole);
     if (status == 0 && !whole)

@@ -10,8 +10,8 @@ static bool starts_with(const char *name, const char *prefix)
 
 bool symbol_is_compiler_constant(const char *variable)
 {
-    return starts_with(variable, "$str") || starts_with(variable, "__cudart_") ||
-           starts_with(variable, "__unnamed_");
+    return starts_with(variable, "$str") || starts_with(variable, "_$_str") ||
+           starts_with(variable, "__cudart_") || starts_with(variable, "__unnamed_");
 }
 
 bool symbol_is_harmless_call(const char *function)

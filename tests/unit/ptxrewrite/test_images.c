@@ -160,6 +160,16 @@ Test(images, embedded_ptx_is_used_unless_it_may_have_lost_an_instruction)
     ASSERT_CONTAINS(report_embedded("mov.u64 b, a;\n.loc 1 2 3 add.u64 b, b, 8;", by_hand), lost);
 }
 
+/* The ptxas that Triton brings writes no note of its options. */
+Test(images, embedded_ptx_without_recorded_options_is_used_only_if_llvm_wrote_it)
+{
+    const char *without_note = "LC_ALL=C sed s/nv.tkinfo/nv.absent/g k.cubin | pkft-ptx report -";
+    report_embedded("add.u64 b, a, 8;", "");
+    ASSERT_CONTAINS(run(without_note), ": 1 tracked");
+    report_embedded("add.u64 b, a, 8;", "s/k_param_0/out/");
+    ASSERT_CONTAINS(run(without_note), "does not record how it was assembled");
+}
+
 Test(images, embedded_ptx_gives_the_same_twins_as_its_source)
 {
     run("ptxas -arch=sm_80 -lineinfo \"$BUILT\"/kernels.ptx -o k.cubin");

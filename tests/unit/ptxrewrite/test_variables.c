@@ -9,7 +9,7 @@ static const char module[] =
            ".visible .global .u32 plain, idle, behind = 1;\n"
            ".visible .global .u64 pointer = generic(behind);\n"
            ".visible .const .u32 constant = 2;\n"
-           ".global .b8 $str[2] = {1};\n"
+           ".global .b8 $str[2] = {1}, _$_str[2] = {1};\n"
            ".visible .func helper(.param .b64 q) { .reg .b64 r; ld.param.u64 r, [q];\n"
            "  { .param .b64 p; st.param.b64 [p], r; call free, (p); } ret; }\n"
            ".visible .entry a() { .reg .b64 r; .reg .b32 v; ld.const.u32 v, [constant];\n"

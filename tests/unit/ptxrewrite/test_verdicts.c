@@ -143,7 +143,7 @@ Test(verdicts, variables_and_calls_are_judged_by_what_a_twin_would_lose)
          "uses the variable `t`, which a twin cannot share | -"},
         {MANAGED, "st.u32 [m], v;", "- | uses the managed variable `m`"},
         {MANAGED, ".reg .b32 m; mov.u32 v, m;", "- | -"},
-        {MANAGED ".global .u64 p = generic(m), q = p;", "mov.u64 a, q;",
+        {MANAGED ".global .u64 p = generic(m), r = p;", "mov.u64 a, r;",
          "- | uses the managed variable `m`"},
         {".const .u32 c; .global .u64 p = generic(c);", "mov.u64 a, p;", "- | -"},
         {".const .u32 c; .global .u64 p = c;", "mov.u64 a, p;",
