@@ -177,3 +177,14 @@ int run_in_child(void (*body)(void), struct buffer *output)
     cr_assert_eq(waitpid(child, &status, 0), child);
     return status;
 }
+
+pid_t start_child(void (*body)(void))
+{
+    pid_t child = fork();
+    if (child == 0) {
+        is_child = true;
+        body();
+        _exit(0);
+    }
+    return child;
+}

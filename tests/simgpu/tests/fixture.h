@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 #include "common/buffer.h"
 #include "common/clock.h"
@@ -59,5 +60,7 @@ CUresult allow(CUdeviceptr address, size_t bytes, CUmemAccess_flags flags);
 
 /* Runs `body` in a child, which must not use assertions. Returns its wait status. */
 int run_in_child(void (*body)(void), struct buffer *output);
+/* The same, but it returns at once, and the child keeps this process's output. */
+pid_t start_child(void (*body)(void));
 
 #endif

@@ -174,3 +174,126 @@ Test(graphs, a_graph_cannot_run_a_function_that_has_been_unloaded)
     OK(cuModuleUnload(test_module));
     GIVES(INVALID_HANDLE, cuGraphLaunch(executable, NULL));
 }
+
+static void run_once(void)
+{
+    OK(cuGraphLaunch(executable, NULL));
+    OK(cuCtxSynchronize());
+}
+
+static CUgraph chain_of(CUdeviceptr log, unsigned first, unsigned count)
+{
+    OK(cuGraphCreate(&graph, 0));
+    CUgraphNode last = NULL;
+    for (unsigned i = 0; i < count; i++)
+        last = add_kernel(call_of("append", log, first + i), &last, i > 0);
+    return graph;
+}
+
+static CUgraphNode first_node(CUgraph of)
+{
+    CUgraphNode node;
+    OK(cuGraphGetNodes(of, &node, &(size_t){1}));
+    return node;
+}
+
+Test(graphs, a_child_is_copied_runs_in_its_place_and_can_be_replaced)
+{
+    CUdeviceptr log = zeroed_device_words(9);
+    CUgraph child = chain_of(log, 2, 2);
+    CUgraphNode node, first = first_node(chain_of(log, 1, 1));
+    OK(cuGraphAddChildGraphNode(&node, graph, &first, 1, child));
+    add_kernel(call_of("append", log, 4), &node, 1);
+    OK(cuGraphDestroy(child));
+    OK(cuGraphChildGraphNodeGetGraph(node, &child));
+    GIVES(INVALID_VALUE, cuGraphDestroy(child));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    GIVES(INVALID_VALUE,
+          cuGraphExecKernelNodeSetParams(executable, first_node(child), call_of("append", log, 0)));
+    run_once();
+    GIVES(INVALID_VALUE, cuGraphExecChildGraphNodeSetParams(executable, node, chain_of(log, 7, 3)));
+    OK(cuGraphExecChildGraphNodeSetParams(executable, node, chain_of(log, 7, 2)));
+    run_once();
+    unsigned entries[9];
+    OK(cuMemcpyDtoH(entries, log, sizeof entries));
+    cr_assert_arr_eq(entries, ((unsigned[]){8, 1, 2, 3, 4, 1, 7, 8, 4}), sizeof entries);
+}
+
+Test(graphs, an_update_needs_equal_topology_and_keeps_the_first_graphs_nodes)
+{
+    CUdeviceptr log = zeroed_device_words(4);
+    CUgraph original = chain_of(log, 1, 2);
+    CUgraphExecUpdateResultInfo why;
+    OK(cuGraphInstantiate(&executable, original, 0));
+    GIVES(GRAPH_EXEC_UPDATE_FAILURE, cuGraphExecUpdate(executable, chain_of(log, 5, 3), &why));
+    cr_assert_eq(why.result, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
+    chain_of(log, 5, 1);
+    add_kernel(call_of("append", log, 6), NULL, 0);
+    GIVES(GRAPH_EXEC_UPDATE_FAILURE, cuGraphExecUpdate(executable, graph, &why));
+    cr_assert_eq(why.result, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
+    CUgraphNode empty, first = first_node(chain_of(log, 5, 1));
+    OK(cuGraphAddEmptyNode(&empty, graph, &first, 1));
+    GIVES(GRAPH_EXEC_UPDATE_FAILURE, cuGraphExecUpdate(executable, graph, &why));
+    cr_assert(why.result == CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED && why.errorNode == empty);
+
+    OK(cuGraphExecUpdate(executable, chain_of(log, 5, 2), &why));
+    GIVES(INVALID_VALUE, cuGraphNodeSetEnabled(executable, first_node(graph), 0));
+    first = first_node(original);
+    OK(cuGraphNodeSetEnabled(executable, first, 0));
+    run_once();
+    cr_assert(device_word(log, 0) == 1 && device_word(log, 1) == 6);
+    OK(cuGraphDestroy(original));
+    GIVES(INVALID_VALUE,
+          cuGraphExecKernelNodeSetParams(executable, first, call_of("append", log, 0)));
+}
+
+Test(graphs, a_clone_changes_apart_and_a_node_takes_back_its_own_arguments)
+{
+    CUdeviceptr log = zeroed_device_words(4);
+    CUgraph clone;
+    CUgraphNode node, first = first_node(chain_of(log, 7, 2));
+    OK(cuGraphClone(&clone, graph));
+    OK(cuGraphNodeFindInClone(&node, first, clone));
+    OK(cuGraphDestroyNode(node));
+    size_t count;
+    OK(cuGraphGetEdges(clone, NULL, NULL, NULL, &count));
+    cr_assert_eq(count, 0);
+    OK(cuGraphGetEdges(graph, NULL, NULL, NULL, &count));
+    cr_assert_eq(count, 1);
+
+    CUDA_KERNEL_NODE_PARAMS call;
+    OK(cuGraphKernelNodeGetParams(first_node(clone), &call));
+    CUlibrary library;
+    OK(cuLibraryLoadFromFile(&library, built_path("tests/simgpu/tests/kernels.ptx"), NULL, NULL, 0,
+                             NULL, NULL, 0));
+    OK(cuLibraryGetKernel(&call.kern, library, "fill"));
+    call.func = NULL;
+    OK(cuGraphKernelNodeSetParams(first_node(clone), &call));
+    OK(cuGraphInstantiate(&executable, clone, 0));
+    run_once();
+    cr_assert_eq(device_word(log, 0), 8);
+}
+
+Test(graphs, event_and_value_nodes_order_it_with_the_outside)
+{
+    volatile unsigned *gate = zeroed_host_words(1);
+    CUevent event;
+    CUgraphNode wait, record;
+    OK(cuEventCreate(&event, 0));
+    CUstreamBatchMemOpParams operation = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32,
+                                                        .address = (CUdeviceptr)gate,
+                                                        .value = 1}};
+    CUgraphNodeParams batch = {.type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+                               .memOp = {test_context, 1, &operation, 0}};
+    OK(cuGraphAddNode(&wait, graph, NULL, NULL, 0, &batch));
+    operation.waitValue.value = 0;
+    OK(cuGraphAddEventRecordNode(&record, graph, &wait, 1, event));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, NULL));
+    let_time_pass();
+    GIVES(NOT_READY, cuEventQuery(event));
+    *gate = 1;
+    OK(cuEventSynchronize(event));
+    OK(cuEventDestroy(event));
+    GIVES(INVALID_VALUE, cuGraphLaunch(executable, NULL));
+}

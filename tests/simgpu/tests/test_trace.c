@@ -76,6 +76,25 @@ Test(trace, events_appear_in_the_order_of_execution)
     cr_assert_str_empty(at, "a download writes no device memory");
 }
 
+Test(trace, it_names_a_change_of_device_and_can_list_all_memory)
+{
+    setenv("SIMGPU_DEVICES", "2", 1);
+    setenv("SIMGPU_SNAPSHOT_AT", "fill", 1);
+    setenv("SIMGPU_TRACE_REGIONS", "1", 1);
+    gpu_open();
+    CUdeviceptr near = zeroed_device_words(1);
+    cr_assert_null(strstr(read_trace(), "device"));
+    OK(cuCtxCreate(&(CUcontext){0}, NULL, 0, 1));
+    CUdeviceptr far = zeroed_device_words(2);
+    OK(cuCtxPopCurrent(NULL));
+    OK(launch(kernel("fill"), 1, 1, NULL, near, 0, 0));
+    OK(cuCtxSynchronize());
+
+    const char *at = skip_past(skip_past(read_trace(), "device 1\n"), "memset %llx 8\n", far);
+    at = skip_past(at, "region %llx 8 1 allocated\n", far);
+    skip_past(skip_past(at, "device 0\n"), "start fill");
+}
+
 static void die_during_a_kernel(void)
 {
     gpu_open();
