@@ -2,6 +2,7 @@
  * The real one always answers first, so what exists, and every error, stays the driver's. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 
 #include "shim/interpose/route.h"
 #include "shim/interpose/thunks.h"
@@ -12,30 +13,49 @@ __attribute__((no_sanitize("address", "undefined"))) static bool is_driver_name(
     return name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
 }
 
-/* It is jumped to, so its return address is the program's. The last look-up is the program's own,
- * which leaves dlerror() as the program expects it. */
-static void *find_in_library(void *handle, const char *name)
+/* The library that holds `code`, which keeps it loaded; NULL for the program itself. */
+static void *library_of(const void *code)
 {
-    int saved_errno = errno;
-    bool has_driver = driver_attach();
-    bool is_from_driver = has_driver && driver_contains(__builtin_return_address(0));
-    errno = saved_errno;
-
-    void *found = real_dlsym()(handle, name);
-    enum row row = row_of_symbol(name);
-    if (found == thunk_address(row) && !has_driver)
-        return real_dlsym()(RTLD_NEXT, name); /* the shim's export must not pose as a driver */
-    if (!found || !has_driver || is_from_driver || !driver_contains(found))
-        return found;
-    return route_to(row, name, found);
+    Dl_info info;
+    struct link_map *map;
+    if (!dladdr1(code, &info, (void **)&map, RTLD_DL_LINKMAP) || !*map->l_name)
+        return NULL;
+    void *library = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        dlclose(library);
+    return library;
 }
 
-/* The search for these two handles depends on the caller, and meets the shim's exports by itself.
- */
-static bool is_left_to_libc(void *handle)
+/* It is jumped to, so its return address is the program's. The last look-up is the one that
+ * answers, which leaves dlerror() as the program expects it. */
+static void *find_in_library(void *handle, const char *name)
+{
+    const void *caller = __builtin_return_address(0);
+    int saved_errno = errno;
+    bool should_route = driver_attach() && !driver_contains(caller);
+    void *callers_library = handle == RTLD_DEFAULT ? library_of(caller) : NULL;
+    errno = saved_errno;
+
+    enum row row = row_of_symbol(name);
+    void *found = real_dlsym()(handle, name);
+    /* The shim's export must not pose as a driver. The search goes on without it: through the rest
+     * of the global scope, and for RTLD_DEFAULT through the caller's own libraries. */
+    if (found == thunk_address(row)) {
+        found = real_dlsym()(RTLD_NEXT, name);
+        if (found && should_route)
+            return thunk_address(row);
+        if (!found && callers_library)
+            found = real_dlsym()(callers_library, name);
+    }
+    return found && should_route && driver_contains(found) ? route_to(row, name, found) : found;
+}
+
+/* The search for these two handles depends on the caller, which only a jump to libc preserves. That
+ * does not matter for RTLD_DEFAULT once the global scope has the name. */
+static bool is_left_to_libc(void *handle, const char *name)
 {
     int saved_errno = errno;
-    bool is_left = handle == RTLD_NEXT || (handle == RTLD_DEFAULT && driver_attach());
+    bool is_left = handle == RTLD_NEXT || (handle == RTLD_DEFAULT && !real_dlsym()(handle, name));
     errno = saved_errno;
     return is_left;
 }
@@ -43,7 +63,7 @@ static bool is_left_to_libc(void *handle)
 __attribute__((no_sanitize("address", "undefined"))) dlsym_function
 interpose_route_dlsym(void *handle, const char *name)
 {
-    return is_driver_name(name) && !is_left_to_libc(handle) ? find_in_library : real_dlsym();
+    return is_driver_name(name) && !is_left_to_libc(handle, name) ? find_in_library : real_dlsym();
 }
 
 /* A newer driver may have a newer variant, which it would not give for the table's version. */
