@@ -18,24 +18,25 @@ lint_c_format() {
         xargs -d '\n' clang-format-14 --dry-run --Werror
 }
 
-# tidy PATTERN COMPILER_FLAG...
+# tidy COMPILER_FLAG... <FILE_NAMES
 # The count of "warnings generated" is of those in system headers, which are not reported.
 tidy() {
-    source_files -name "$1" |
-        xargs -r -d '\n' -P "$(nproc)" -I FILE clang-tidy-14 --quiet FILE -- "${@:2}" 2>&1 |
+    xargs -r -d '\n' -P "$(nproc)" -I FILE clang-tidy-14 --quiet FILE -- "$@" 2>&1 |
         sed -E '/^[0-9]+ warnings? generated/d'
 }
 
 lint_c() {
     local build_dir=$1 flags
     mapfile -t flags < <(make_words "$build_dir" DEFS AM_CPPFLAGS CPPFLAGS)
-    tidy '*.c' -std=gnu11 -I. "-I$build_dir" "${flags[@]}"
+    source_files -name '*.c' | tidy -std=gnu11 -I. "-I$build_dir" "${flags[@]}"
 }
 
 # clang 14 cannot read CUDA 13's headers, so a prelude declares what device code uses of them.
+# Test programs that include the runtime's header are beyond it.
 lint_cuda() {
-    tidy '*.cu' -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_75 -nocudainc -nocudalib \
-        --cuda-path=/nonexistent -I. -isystem .ci -include cuda_prelude.h
+    source_files -name '*.cu' ! -exec grep -q '<cuda_runtime.h>' {} ';' |
+        tidy -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_75 -nocudainc -nocudalib \
+            --cuda-path=/nonexistent -I. -isystem .ci -include cuda_prelude.h
 }
 
 lint_python_format() {
