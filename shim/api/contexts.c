@@ -33,6 +33,19 @@ CUresult wrap_destroy_context(CUcontext context)
     return FORWARD(&call, wrap_destroy_context, context);
 }
 
+CUresult wrap_attach_context(CUcontext *context, unsigned flags)
+{
+    struct call call = call_of(&context_attach_call);
+    return FORWARD(&call, wrap_attach_context, context, flags);
+}
+
+CUresult wrap_detach_context(CUcontext context)
+{
+    struct call call = ending(context, CU_DEVICE_INVALID);
+    call.scope.is_detach = true;
+    return FORWARD(&call, wrap_detach_context, context);
+}
+
 CUresult wrap_end_primary_context(CUdevice device)
 {
     struct call call = ending(NULL, device);

@@ -139,7 +139,7 @@ struct call {
         struct {
             CUcontext handle;
             CUdevice primary_of; /* if `handle` is NULL */
-            bool is_peer;
+            bool is_peer, is_detach;
         } scope;
         struct answer_part answer_parts[2];
         CUevent event;
@@ -166,8 +166,8 @@ bool runtime_should_intercept(void);
 void runtime_unsupported(const char *function, const char *what);
 
 /* session.c, contexts.c, stream_calls.c and answers.c */
-extern const struct call_kind init_call, context_sync_call, context_end_call, peer_call,
-    waiting_call, sync_call, stream_destroy_call, capture_begin_call, capture_end_call,
+extern const struct call_kind init_call, context_sync_call, context_attach_call, context_end_call,
+    peer_call, waiting_call, sync_call, stream_destroy_call, capture_begin_call, capture_end_call,
     callback_call, answer_call, poll_call;
 /* launches.c, copies.c and graphs.c */
 extern const struct call_kind launch_call, copy_call, graph_build_call, graph_node_call,

@@ -126,8 +126,35 @@ static bool is_primary_active(CUdevice device)
            is_active;
 }
 
+/* For each context, how many calls of cuCtxDetach it will survive. */
+static struct map attachments;
+
+static void after_attach(struct call *call)
+{
+    uintptr_t key = (uintptr_t)current_handle();
+    if (succeeded(call))
+        keep_protection_if_stored(
+            map_put(&attachments, key, (void *)((uintptr_t)map_get(&attachments, key) + 1)));
+}
+
+const struct call_kind context_attach_call = {.flags = CALL_ALWAYS, .after = after_attach};
+
+/* Only the current context can be detached. */
+static bool take_attachment(CUcontext handle)
+{
+    uintptr_t key = (uintptr_t)handle;
+    uintptr_t count =
+        handle && handle == current_handle() ? (uintptr_t)map_remove(&attachments, key) : 0;
+    if (count > 1)
+        keep_protection_if_stored(map_put(&attachments, key, (void *)(count - 1)));
+    return count > 0;
+}
+
 static bool end_applies(struct call *call)
 {
+    if (call->scope.is_detach && take_attachment(call->scope.handle))
+        return false;
+
     CUdevice device = call->scope.primary_of;
     if (call->scope.handle)
         call->scope.primary_of = CU_DEVICE_INVALID;
@@ -185,6 +212,7 @@ static void after_end(struct call *call)
     if (!succeeded(call) || (device != CU_DEVICE_INVALID && is_primary_active(device)))
         return;
 
+    map_remove(&attachments, (uintptr_t)call->scope.handle);
     code_forget_context(call->scope.handle);
     for (size_t i = runtime.pinned.buffers.count; i-- > 0;)
         if (runtime.pinned.buffers.items[i].context == call->scope.handle)
