@@ -21,6 +21,7 @@ struct image {
     size_t length;
     void *copy; /* `bytes`, if they are ours */
     uint64_t id;
+    uint64_t load; /* names its latest load: see modules_name_load() */
     unsigned references;
     /* Those of the program's options that shape the code, for the twin to be compiled with. */
     unsigned option_count;

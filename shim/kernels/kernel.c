@@ -50,6 +50,14 @@ static int ask_for_layout(struct layout *layout, CUfunction function)
     return status;
 }
 
+static bool has_used_variables(const struct module *module)
+{
+    for (size_t i = 0; i < module->manifest.variables.count; i++)
+        if (module->manifest.variables.items[i].is_used)
+            return true;
+    return false;
+}
+
 static int fill(struct kernel *kernel, const char *name)
 {
     struct module *module = kernel->module;
@@ -57,6 +65,9 @@ static int fill(struct kernel *kernel, const char *name)
     kernel->id = checksum(name, strlen(name), module->image ? image_id(module->image) : 0);
     if (!kernel->name)
         return -ENOMEM;
+    /* Otherwise a replay could give one load's variables to another, and not notice. */
+    if (has_used_variables(module))
+        kernel->id = checksum_word(module->instance, kernel->id);
 
     const struct manifest_kernel *entry = manifest_find_kernel(&module->manifest, name);
     if (!entry) {

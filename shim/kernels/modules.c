@@ -15,8 +15,23 @@ static struct module *create(struct modules *modules, CUmodule handle, CUcontext
         image_release(image);
         return NULL;
     }
-    *module = (struct module){.handle = handle, .context = context, .image = image};
+    *module = (struct module){
+        .handle = handle, .context = context, .image = image, .load = image ? image->load : 0};
     return module;
+}
+
+/* Differs for each call with one `kind`. */
+static int next_of_kind(struct modules *modules, uint64_t kind, uint64_t *name)
+{
+    uintptr_t count = (uintptr_t)map_get(&modules->loads, kind | 1) + 1;
+    *name = checksum_word(count, kind);
+    return map_put(&modules->loads, kind | 1, (void *)count);
+}
+
+/* The length stands in for the image's id, which would mean reading images that are never used. */
+int modules_name_load(struct modules *modules, struct image *image, uint64_t thread)
+{
+    return next_of_kind(modules, checksum_word(image->length, thread), &image->load);
 }
 
 int modules_add(struct modules *modules, CUmodule handle, CUcontext context, struct image *image)
@@ -109,10 +124,8 @@ int modules_read(struct modules *modules, struct module *module, struct twin_tar
     }
 
     uint64_t id = module->image ? image_id(module->image) : 1;
-    uintptr_t loads = (uintptr_t)map_get(&modules->loads, id) + 1;
-    if (map_put(&modules->loads, id, (void *)loads) < 0)
+    if (next_of_kind(modules, checksum_word(module->load, id), &module->instance) < 0)
         return error_no_memory(error);
-    module->instance = checksum_word(loads, id);
     module->is_read = true;
     return 0;
 }

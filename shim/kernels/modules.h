@@ -12,6 +12,7 @@ struct module {
     CUcontext context;
     CUlibrary library;   /* of which it is one context's instance, or NULL */
     struct image *image; /* NULL if pkft did not see it loaded */
+    uint64_t load;       /* the image's, when the module was made */
     bool is_read;
     struct manifest manifest;
     uint64_t instance;  /* with is_read: differs for each load of one image, and not between runs */
@@ -54,10 +55,15 @@ struct modules {
     struct map modules;
     struct map libraries;     /* by CUlibrary, its struct image */
     struct map kernels;       /* by CUfunction, and by CUkernel and context */
-    struct map loads;         /* by image id, how many modules have been read */
+    struct map loads;         /* how many there have been of each kind, to tell them apart */
     struct map cache_configs; /* by CUfunction or CUkernel, plus 1; the driver cannot be asked */
     uint64_t attribute_changes;
 };
+
+/* Threads that each load one image do so in any order, so a load is named by its thread. That does
+ * not suit an image that a runtime loads once, on whichever thread needs it first: leave those
+ * unnamed. 0 or -ENOMEM. */
+int modules_name_load(struct modules *modules, struct image *image, uint64_t thread);
 
 /* These take the reference to the image, and give -ENOMEM if it is NULL. */
 int modules_add(struct modules *modules, CUmodule handle, CUcontext context, struct image *image);

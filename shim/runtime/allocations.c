@@ -175,6 +175,7 @@ static bool before_allocate(struct call *call)
     }
     taping_put_answer(call, &placement, sizeof placement);
     *call->memory.given = call->entry.address = placement.address;
+    call->entry.data = TAPE_CLAIM;
     if (call->memory.pitch)
         *call->memory.pitch = pitch;
     call->result = CUDA_SUCCESS;

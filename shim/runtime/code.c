@@ -4,8 +4,10 @@
 
 #include <errno.h>
 
+#include "common/locate.h"
 #include "shim/kernels/twin.h"
 #include "shim/memory/cards.h"
+#include "shim/objects/threads.h"
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
@@ -32,6 +34,14 @@ bool code_read_module(struct module *module, const char *variable)
     return keep_protection(status, &error);
 }
 
+/* CUDA's runtime hands over its images in a wrapper, and keeps them. */
+static bool is_runtime_image(const struct call *call)
+{
+    size_t length;
+    return call->code.is_preserved ||
+           (call->code.data && image_locate(call->code.data, &length) != call->code.data);
+}
+
 static void after_load(struct call *call)
 {
     if (!succeeded(call) || !is_protected())
@@ -40,6 +50,8 @@ static void after_load(struct call *call)
                                           : image_keep(call->code.data, call->code.is_preserved);
     image = links_source_of(&runtime.links, image);
     image_add_options(image, call->code.options);
+    if (image && !is_runtime_image(call))
+        keep_protection_if_stored(modules_name_load(&runtime.modules, image, thread_identity()));
     int status =
         call->code.library_given
             ? modules_add_library(&runtime.modules, *call->code.library_given, image)

@@ -10,7 +10,9 @@
 #include "common/checksum.h"
 #include "shim/objects/threads.h"
 #include "shim/runtime/contexts.h"
+#include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/restore.h"
 #include "shim/runtime/taping.h"
 
 struct physical {
@@ -55,13 +57,21 @@ static struct range reservation_of(const struct call *call)
                           call->memory.address + round_up(call->memory.bytes, GRANULE_BYTES)};
 }
 
+/* The addresses may be ones that another thread has yet to free. */
+static void reserve_as_taped(struct call *call)
+{
+    memcpy(&call->memory.address, taping_answer(call, sizeof(uint64_t)), sizeof(uint64_t));
+    while (ranges_overlap(&reserved, reservation_of(call)))
+        restore_await_others(call);
+}
+
 /* The program's own hint is kept only if it continues one of these reservations. */
 static bool before_reserve(struct call *call)
 {
     struct range hinted = reservation_of(call);
     call->entry.shape = call->entry.size = call->memory.bytes;
     if (taping_match(call) && succeeded(call))
-        memcpy(&call->memory.address, taping_answer(call, sizeof(uint64_t)), sizeof(uint64_t));
+        reserve_as_taped(call);
     else if (hinted.start < RESERVATIONS_START || hinted.end > RESERVATIONS_END ||
              ranges_overlap(&reserved, hinted))
         call->memory.address = free_address(hinted.end - hinted.start, call->memory.alignment);
@@ -72,6 +82,7 @@ static bool before_reserve(struct call *call)
 static void after_reserve(struct call *call)
 {
     call->entry.address = call->memory.address;
+    call->entry.data = succeeded(call) ? TAPE_CLAIM : 0;
     if (!succeeded(call))
         ranges_remove(&reserved, reservation_of(call));
     else if (*call->memory.given != call->memory.address)
@@ -85,6 +96,7 @@ static void after_unreserve(struct call *call)
 {
     if (succeeded(call))
         ranges_remove(&reserved, reservation_of(call));
+    runtime_notify();
 }
 
 const struct call_kind reserve_call = {.flags = CALL_TAPED,

@@ -14,7 +14,7 @@
 
 /* Where one of the epoch's extents goes. */
 struct target {
-    struct extent *extent;           /* NULL for a variable whose module is gone */
+    struct extent *extent;           /* NULL for a variable whose module is not loaded */
     const struct variable *variable; /* if the loader puts addresses into it, */
     const char *old_loaded_value;    /* and these were the recorded run's */
     bool is_changed;
@@ -57,9 +57,12 @@ static int match_variable(struct refill *refill, const struct log_extent *logged
                           struct target *target, const struct player *player)
 {
     const struct variable *variable = map_get(&runtime.variables.by_id, logged->id);
-    if (!variable || (variable->module && variable->size != logged->length))
-        return error_set(refill->error, -EILSEQ,
-                         "the epoch holds a module variable that the program has not loaded");
+    /* Looking a variable up is not taped, so its thread may not have got there yet. No work before
+     * the cut has used it then, and it holds what the loader gives it. */
+    if (!variable)
+        return 0;
+    if (variable->module && variable->size != logged->length)
+        return error_set(refill->error, -EILSEQ, "a module variable has changed its size");
 
     target->extent = variable->module ? extents_find(&runtime.extents, variable->address) : NULL;
     /* A pointer may be one past the end. */

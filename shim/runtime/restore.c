@@ -137,7 +137,7 @@ void restore_await_turn(const struct call *call)
 {
     if (restore.is_requested && is_recording())
         start_replay();
-    while (is_replaying() && !player_next_call(&restore.player, thread_identity()))
+    while (is_replaying() && !player_has_turn(&restore.player, thread_identity()))
         restore_await_others(call);
 }
 

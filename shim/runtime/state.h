@@ -38,6 +38,7 @@ struct context {
     struct arena arena;
     struct streams streams;
     ARRAY(struct retired) retired;
+    CUevent stand_in; /* recorded in place of the work that a replay skips */
 };
 
 extern struct runtime {

@@ -117,10 +117,26 @@ static void replay_now(struct call *call, struct work work)
     runtime_lock();
 }
 
+/* Work in the legacy stream waits for the blocking streams, and theirs for it. Skipped work must
+ * still make that link, for the deliveries and callbacks on either side of it. */
+static void keep_order(const struct call *call)
+{
+    if (!runtime.uses_host_callbacks && !late_has_undelivered())
+        return;
+    CUevent *event = &call->context->stand_in;
+    struct error error;
+    driver_enter(call->context->handle);
+    if (*event ||
+        keep_protection(DRIVER(&error, cuEventCreate, event, CU_EVENT_DISABLE_TIMING), &error))
+        driver.cuEventRecord(*event, call->stream);
+    driver_leave();
+}
+
 static void replay(struct call *call, struct work work)
 {
     if (!succeeded(call))
         return;
+    keep_order(call);
     const struct taped *late = player_late(restore_player(), thread_identity(), taping_ordinal());
     if (!late && any_step(work.steps, step_involves_host))
         replay_now(call, work);

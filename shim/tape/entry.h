@@ -24,6 +24,9 @@ enum tape_type {
     TAPE_VARIABLE = 5,
 };
 
+/* The `data` of a call that takes the `size` addresses from `address` for itself. */
+#define TAPE_CLAIM UINT64_C(1)
+
 struct tape_entry {
     uint32_t type;
     uint32_t result; /* CUresult */

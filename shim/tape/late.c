@@ -40,7 +40,7 @@ struct relays {
 };
 
 static pthread_mutex_t relays_lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned unchecked_uploads;
+static unsigned undelivered, unchecked_uploads;
 
 struct relays *relays_create(void)
 {
@@ -202,6 +202,7 @@ static void CUDA_CB run_replay(void *argument)
         job->on_difference(job->description);
     if (job->entry.data)
         __atomic_sub_fetch(&unchecked_uploads, 1, __ATOMIC_SEQ_CST);
+    __atomic_sub_fetch(&undelivered, 1, __ATOMIC_SEQ_CST);
     late_cancel(job);
 }
 
@@ -221,6 +222,7 @@ int late_replay(const struct steps *steps, const struct taped *late, CUstream st
     memcpy(job->answer, late->payload, late->entry.payload_bytes);
     job->entry.data = late->entry.data;
     job->on_difference = on_difference;
+    __atomic_add_fetch(&undelivered, 1, __ATOMIC_SEQ_CST);
     if (job->entry.data)
         __atomic_add_fetch(&unchecked_uploads, 1, __ATOMIC_SEQ_CST);
 
@@ -228,6 +230,11 @@ int late_replay(const struct steps *steps, const struct taped *late, CUstream st
     if (status < 0)
         late_cancel(job);
     return status;
+}
+
+bool late_has_undelivered(void)
+{
+    return __atomic_load_n(&undelivered, __ATOMIC_SEQ_CST) != 0;
 }
 
 bool late_has_unchecked_uploads(void)

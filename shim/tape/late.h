@@ -30,6 +30,8 @@ void late_cancel(struct late_job *job);
 int late_replay(const struct steps *steps, const struct taped *late, CUstream stream,
                 const char *description, void (*on_difference)(const char *description),
                 struct error *error);
+/* Whether any replayed job has yet to run. */
+bool late_has_undelivered(void);
 /* Whether any replayed upload has yet to be compared. */
 bool late_has_unchecked_uploads(void);
 

@@ -46,11 +46,20 @@ static int index_entry(struct player *player, struct taped *taped)
     return map_get(&player->others, key) ? 0 : map_put(&player->others, key, taped);
 }
 
+static bool is_claim(const struct taped *taped)
+{
+    return taped->entry.type == TAPE_CALL && taped->entry.data == TAPE_CLAIM;
+}
+
 int player_open(struct player *player, struct error *error)
 {
     int status = split(player, error);
     for (size_t i = player->entries.count; i-- > 0 && status == 0;)
         if (index_entry(player, &player->entries.items[i]) < 0)
+            status = error_no_memory(error);
+    for (size_t i = 0; i < player->entries.count && status == 0; i++)
+        if (is_claim(&player->entries.items[i]) &&
+            ARRAY_PUSH(&player->claims, &player->entries.items[i]) < 0)
             status = error_no_memory(error);
     return status;
 }
@@ -59,6 +68,7 @@ void player_close(struct player *player)
 {
     buffer_release(&player->tape);
     free(player->entries.items);
+    free(player->claims.items);
     map_release(&player->next_calls, NULL);
     map_release(&player->others, NULL);
     *player = (struct player){0};
@@ -88,11 +98,32 @@ const struct taped *player_first_unmatched(const struct player *player)
     return first;
 }
 
+static bool overlap(const struct tape_entry *a, const struct tape_entry *b)
+{
+    return a->address < b->address + b->size && b->address < a->address + a->size;
+}
+
+bool player_has_turn(const struct player *player, uint64_t thread)
+{
+    const struct taped *next = player_next_call(player, thread);
+    if (!next || !is_claim(next))
+        return next != NULL;
+    for (size_t i = player->matched_claims; player->claims.items[i] != next; i++)
+        if (!player->claims.items[i]->is_matched &&
+            overlap(&player->claims.items[i]->entry, &next->entry))
+            return false;
+    return true;
+}
+
 void player_advance(struct player *player, uint64_t thread)
 {
-    struct taped *next = ((struct taped *)map_remove(&player->next_calls, thread))->next;
+    struct taped *call = map_remove(&player->next_calls, thread);
     /* The removal made room, so this cannot fail. */
-    if (next)
-        map_put(&player->next_calls, thread, next);
+    if (call->next)
+        map_put(&player->next_calls, thread, call->next);
+    call->is_matched = true;
     player->matched++;
+    while (player->matched_claims < player->claims.count &&
+           player->claims.items[player->matched_claims]->is_matched)
+        player->matched_claims++;
 }
