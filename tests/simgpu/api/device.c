@@ -159,7 +159,7 @@ CUresult api_device_by_bus_id(CUdevice *device, const char *wanted)
 {
     TRY(valid_if(wanted));
     for (CUdevice each = 0; device_check(each) == CUDA_SUCCESS; each++) {
-        char id[16];
+        char id[32];
         api_device_bus_id(id, sizeof id, each);
         if (strcasecmp(wanted, id) == 0 || strcasecmp(wanted, strchr(id, ':') + 1) == 0)
             return ANSWER(device, each);
