@@ -1,60 +1,124 @@
-/* Encodes a request as "EPOCH:LENGTH:" followed by the member's path, of that length, and the
- * progress file's. No character is special, so any path works. */
+/* The file is the request, its offers, and then events. Each event is appended by one write, so the
+ * file's order settles who was first, and nobody holds a lock. */
 #include "common/resume.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/buffer.h"
+#define RESUME_MAGIC UINT64_C(0x3173657274666b70) /* "pkftres1" */
 
-int resume_export(const struct resume_request *request)
+struct head {
+    uint64_t magic;
+    struct resume_request request;
+};
+
+static int append(const char *path, const void *bytes, size_t length)
 {
-    struct buffer text = {0};
-    int status = buffer_printf(&text, "%" PRIu64 ":%zu:%s%s", request->epoch,
-                               strlen(request->member), request->member, request->progress);
-    if (status == 0 && setenv(RESUME_VARIABLE, text.bytes, 1) < 0)
-        status = -errno;
-    buffer_release(&text);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    int status = write_all(fd, bytes, length);
+    close(fd);
     return status;
 }
 
-int resume_import(struct resume_request *request, struct error *error)
+int resume_export(const char *path, const struct resume_request *request,
+                  const struct resume_offer *offers)
 {
-    const char *text = getenv(RESUME_VARIABLE);
-    if (!text)
-        return -ENOENT;
+    struct head head = {RESUME_MAGIC, *request};
+    int status = append(path, &head, sizeof head);
+    if (status == 0)
+        status = append(path, offers, request->offer_count * sizeof *offers);
+    return status == 0 && setenv(RESUME_VARIABLE, path, 1) < 0 ? -errno : status;
+}
 
-    char *rest;
-    request->epoch = strtoull(text, &rest, 10);
-    size_t length = *rest == ':' ? strtoull(rest + 1, &rest, 10) : 0;
-    if (length == 0 || length >= PATH_MAX || *rest != ':' || strlen(rest + 1) <= length)
-        return error_set(error, -EINVAL, RESUME_VARIABLE " is for pkft-restore to set; unset it");
-    snprintf(request->member, sizeof request->member, "%.*s", (int)length, rest + 1);
-    snprintf(request->progress, sizeof request->progress, "%s", rest + 1 + length);
+static bool is_request(const struct buffer *content)
+{
+    const struct head *head = (const struct head *)content->bytes;
+    return content->length >= sizeof *head && head->magic == RESUME_MAGIC &&
+           head->request.offer_count <=
+               (content->length - sizeof *head) / sizeof(struct resume_offer);
+}
+
+/* Once the tool has ended, its pid, and so the path, may be another process's pipe or terminal. */
+static int read_request(const char *path, struct buffer *content)
+{
+    struct stat file;
+    if (stat(path, &file) < 0 || !S_ISREG(file.st_mode))
+        return -EINVAL;
+    return buffer_read_file(content, path) == 0 && is_request(content) ? 0 : -EINVAL;
+}
+
+int resume_read(struct resume *resume, struct error *error)
+{
+    const char *named = getenv(RESUME_VARIABLE);
+    if (!*resume->path && !named)
+        return -ENOENT;
+    if (!*resume->path)
+        snprintf(resume->path, sizeof resume->path, "%s", named);
+
+    struct buffer content = {0};
+    if (read_request(resume->path, &content) < 0) {
+        buffer_release(&content);
+        return error_set(error, -EINVAL,
+                         "the tool that set " RESUME_VARIABLE " has ended or cannot be reached; "
+                         "unset it to start a new run");
+    }
+    buffer_release(&resume->content);
+    resume->content = content;
+    const struct head *head = (const struct head *)content.bytes;
+    resume->request = &head->request;
+    resume->offers = (const struct resume_offer *)(head + 1);
+    resume->events = (const struct resume_event *)(resume->offers + head->request.offer_count);
+    resume->event_count = (size_t)(content.bytes + content.length - (const char *)resume->events) /
+                          sizeof *resume->events;
     return 0;
 }
 
-void resume_report(const struct resume_request *request, struct resume_progress progress)
+void resume_release(struct resume *resume)
 {
-    /* If the tool has gone, there is nobody to tell. */
-    int fd = open(request->progress, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    write_all(fd, &progress, sizeof progress);
-    close(fd);
+    buffer_release(&resume->content);
+    *resume = (struct resume){0};
 }
 
-struct resume_progress resume_read_progress(const struct resume_request *request)
+void resume_report(const struct resume *resume, const struct resume_event *event)
 {
-    struct resume_progress progress = {.stage = RESUME_NOT_STARTED};
-    struct buffer file = {0};
-    if (buffer_read_file(&file, request->progress) == 0 && file.length == sizeof progress)
-        memcpy(&progress, file.bytes, sizeof progress);
-    buffer_release(&file);
-    return progress;
+    struct buffer content = {0};
+    if (read_request(resume->path, &content) == 0)
+        append(resume->path, event, sizeof *event);
+    buffer_release(&content);
+}
+
+int resume_take(struct resume *resume, uint64_t offer, const struct identity *process,
+                struct error *error)
+{
+    resume_report(resume, &(struct resume_event){offer, RESUME_TAKEN, 0, *process});
+    int status = resume_read(resume, error);
+    if (status < 0 || offer == RESUME_NEW_MEMBER)
+        return status;
+
+    for (size_t i = 0; i < resume->event_count; i++) {
+        const struct resume_event *event = &resume->events[i];
+        if (event->offer != offer || event->stage != RESUME_TAKEN)
+            continue;
+        if (memcmp(&event->process, process, sizeof *process) == 0)
+            return 0;
+        return error_set(error, -EBUSY, "process %d has taken member %s, which could be either's",
+                         (int)event->process.pid, resume->offers[offer].member);
+    }
+    return error_set(error, -EIO, "cannot write to %s", resume->path);
+}
+
+enum resume_stage resume_stage_of(const struct resume *resume, uint64_t offer)
+{
+    uint32_t stage = RESUME_NOT_STARTED;
+    for (size_t i = 0; i < resume->event_count; i++)
+        if (resume->events[i].offer == offer && resume->events[i].stage > stage)
+            stage = resume->events[i].stage;
+    return (enum resume_stage)stage;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "logger/folder.h"
+#include "logger/member.h"
 #include "logger/process.h"
 #include "logger/run_name.h"
 #include "logger/run_record.h"
@@ -38,6 +39,7 @@ static void release_run(struct catalog_run *run)
     free(run->settings);
     free(run->working_directory);
     free(run->command);
+    free(run->leader);
     free(run->folder);
     free(run->name);
 }
@@ -65,7 +67,8 @@ static enum member_state state_of_run(const struct catalog_run *run)
     for (size_t i = 0; i < run->member_count && state != MEMBER_RUNNING; i++)
         if (run->members[i].status.state != MEMBER_FINISHED)
             state = run->members[i].status.state;
-    return state;
+    /* Read after the members, since a daemon makes this mark before its member's. */
+    return state == MEMBER_FINISHED && run_is_held_open(run->folder) ? MEMBER_UNFINISHED : state;
 }
 
 /* One run that cannot be read, perhaps another user's, must not hide the rest. */
@@ -92,7 +95,7 @@ static void read_record(struct catalog_run *run)
     run->command = record.command ? record.command : strings_split("", 0, "");
     run->settings = record.environment ? record.environment : strings_split("", 0, "");
     run->working_directory = record.working_directory ? record.working_directory : strdup("");
-    free(record.leader);
+    run->leader = record.leader ? record.leader : strdup("");
 }
 
 static bool has_segments(const struct catalog_run *run)
@@ -123,8 +126,8 @@ static int read_run(struct catalog_run *run, const char *name, const char *folde
         read_members(run);
         read_record(run);
     }
-    bool whole = run->name && run->command && run->settings && run->working_directory &&
-                 run->problem_code != -ENOMEM;
+    bool whole = run->name && run->leader && run->command && run->settings &&
+                 run->working_directory && run->problem_code != -ENOMEM;
     return whole ? 0 : path_error(error, -ENOMEM, "read", folder);
 }
 

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "common/resume.h"
 
 enum {
     RUN_NAME_BYTES = 201 /* with the NUL */
@@ -39,18 +40,20 @@ struct catalog_run {
     uint64_t ordinal; /* among the runs of this name, from 1 */
     char *folder;     /* absolute; its last part is NAME.ORDINAL */
 
-    /* 0, or why the run's record cannot be read (-EBADMSG, -ENOTSUP...). The next four fields are
+    /* 0, or why the run's record cannot be read (-EBADMSG, -ENOTSUP...). The next five fields are
      * then zero or empty, never NULL. */
     int problem_code;
     struct error problem;
     uint64_t start_wall_ns;
+    char *leader; /* process_name_uniquely() of the process that began it */
     char **command;
     char *working_directory;
     char **settings; /* "NAME=value"; see catalog_records_setting() */
 
     struct catalog_member *members; /* by name, with numbers in their natural order */
     size_t member_count;
-    /* Running if any member is; finished if it has members and all are; else unfinished. */
+    /* Running if any member is; finished if it has members, all are, and no tool has yet to see its
+     * command succeed; else unfinished. */
     enum member_state state;
 };
 
@@ -71,6 +74,13 @@ int catalog_wait_until_free(const char *member_folder, uint64_t timeout_ns, stru
 
 /* Durable on return, and holds until a resume starts a new branch. -EBUSY while it is running. */
 int catalog_mark_finished(const char *member_folder, struct error *error);
+
+/* For a run whose command has succeeded: marks it and all of its members. */
+int catalog_finish_run(const struct catalog_run *run, struct error *error);
+
+/* All zeros if the member has none. */
+int catalog_member_identity(const char *member_folder, struct identity *identity,
+                            struct error *error);
 
 /* A readable prefix, then a hash of the command, the directory, and any Slurm job and array id in
  * `environment`. */

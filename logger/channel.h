@@ -3,8 +3,8 @@
  *
  * The shim fills in the request and starts `pkft-logd` with the memfd as its standard input, no
  * other open file, and no parent that will wait for it. The daemon takes the member's lock, sets
- * its status, and serves until the program has died or closed the channel and the rings are
- * drained.
+ * its status, and serves until the program has died or unmapped the channel, as an exec does,
+ * and the rings are drained.
  *
  * An epoch is its pages, in any order and with later ones replacing earlier ones, and the tape
  * bytes before its CHANNEL_COMMIT. The commit may be sent before its pages have all been published.
@@ -16,6 +16,7 @@
 #include <pthread.h>
 
 #include "common/error.h"
+#include "common/resume.h"
 #include "logger/records.h"
 #include "ringbuf/byte_ring.h"
 #include "ringbuf/doorbell.h"
@@ -32,11 +33,17 @@ enum {
 struct channel_request {
     uint64_t magic;
     uint64_t pid;
-    uint64_t resume_epoch;        /* 0 starts a new run, or joins the one that a relative began */
-    char resume_member[PATH_MAX]; /* with resume_epoch: the member's folder */
-    char dir[PATH_MAX];           /* without: where runs are kept */
-    char name[256];               /* and the run's name, or "" to derive one */
     char start_directory[PATH_MAX];
+
+    /* The first that is given says what to own. A new branch of this member's folder: */
+    char resume_member[PATH_MAX];
+    uint64_t resume_epoch; /* the branch's parent, or 0 to run afresh */
+    /* A new member of this run's folder: */
+    char resume_run[PATH_MAX];
+    struct identity identity;
+    /* A new member of a new run, or of the one that a relative began: */
+    char dir[PATH_MAX]; /* where runs are kept */
+    char name[256];     /* or "" to derive one */
 };
 
 enum daemon_state {
@@ -51,7 +58,6 @@ struct channel_header {
 
     /* Written by the shim. */
     struct doorbell to_daemon; /* rung after each write; the device cannot ring it */
-    uint64_t closed;           /* nothing more will be sent, though the program may live on */
     uint64_t finished;         /* the program is exiting with status 0 */
 
     /* Written by the daemon. */

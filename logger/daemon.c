@@ -19,27 +19,27 @@
 
 struct daemon {
     struct channel_header *header;
+    int watched_fd;
     struct channel_request request; /* a private copy, which cannot change once it is checked */
     struct storage *storage;
+    struct origin origin;
     char member_folder[PATH_MAX];
     int lock;
     struct writer *writer;
     struct error error;
 };
 
-struct channel_header *daemon_map_channel(int fd)
+bool daemon_map_channel(int fd, struct channel *channel)
 {
     struct stat file;
-    if (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) || (uint64_t)file.st_size < channel_bytes())
-        return NULL;
-    struct channel_header *header =
-        mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (header == MAP_FAILED)
-        return NULL;
-    if (header->request.magic == CHANNEL_MAGIC)
-        return header;
-    munmap(header, channel_bytes());
-    return NULL;
+    uint64_t magic = 0;
+    if (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
+        (uint64_t)file.st_size < channel_bytes() ||
+        pread(fd, &magic, sizeof magic, 0) != sizeof magic || magic != CHANNEL_MAGIC)
+        return false;
+    channel->watched_fd = watch_reopen_channel(fd);
+    channel->header = mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return channel->header != MAP_FAILED;
 }
 
 static bool is_absolute_path(const char path[PATH_MAX])
@@ -52,31 +52,50 @@ static int check_request(const struct channel_request *request, struct error *er
     if (request->pid == 0 || request->pid > INT32_MAX)
         return error_set(error, -EPROTO, "pkft-logd was asked to protect process %" PRIu64,
                          request->pid);
-    bool paths_are_valid = request->resume_epoch ? is_absolute_path(request->resume_member)
-                                                 : is_absolute_path(request->dir) &&
-                                                       is_absolute_path(request->start_directory);
-    if (!paths_are_valid || !memchr(request->name, '\0', sizeof request->name))
+    bool paths_are_valid = *request->resume_member ? is_absolute_path(request->resume_member)
+                           : *request->resume_run  ? is_absolute_path(request->resume_run)
+                                                   : is_absolute_path(request->dir) &&
+                                                        is_absolute_path(request->start_directory);
+    if (!paths_are_valid || !memchr(request->name, '\0', sizeof request->name) ||
+        !memchr(request->start_directory, '\0', PATH_MAX))
         return error_set(error, -EPROTO,
                          "pkft-logd was given a path that is not absolute, or a name with no end");
     return 0;
 }
 
+static int identify_in_first_start(struct daemon *daemon, struct identity *identity)
+{
+    struct family family = {0};
+    int status =
+        family_read(&family, (pid_t)daemon->request.pid, daemon->origin.leader, &daemon->error);
+    if (status == 0)
+        status = enrol_count_members(daemon->member_folder, &family, &daemon->error);
+    *identity = family.self;
+    family_release(&family);
+    return status;
+}
+
 static int create_member(struct daemon *daemon)
 {
     const struct channel_request *request = &daemon->request;
-    struct origin origin;
-    int status =
-        origin_find((pid_t)request->pid, request->start_directory, &origin, &daemon->error);
-    if (status == 0) {
-        char derived[RUN_NAME_BYTES];
-        catalog_default_name(origin.run.command, origin.run.working_directory,
-                             origin.run.environment, derived);
-        struct enrolment enrolment = {request->dir, *request->name ? request->name : derived,
-                                      &origin.run, origin.member_name, origin.ranked};
-        status = enrol_member(daemon->storage, &enrolment, daemon->member_folder, &daemon->error);
-    }
-    run_record_release(&origin.run);
-    return status;
+    const struct origin *origin = &daemon->origin;
+    char derived[RUN_NAME_BYTES];
+    catalog_default_name(origin->run.command, origin->run.working_directory,
+                         origin->run.environment, derived);
+    struct enrolment enrolment = {.dir = request->dir,
+                                  .run_name = *request->name ? request->name : derived,
+                                  .run = &origin->run,
+                                  .member_name = origin->member_name,
+                                  .ranked = origin->ranked,
+                                  .name_is_derived = !*request->name,
+                                  .run_folder = *request->resume_run ? request->resume_run : NULL};
+    struct identity identity = request->identity;
+    int status = enrol_member(daemon->storage, &enrolment, daemon->member_folder, &daemon->error);
+    if (status == 0 && !enrolment.run_folder)
+        status = identify_in_first_start(daemon, &identity);
+    return status < 0 ? status
+                      : member_write_identity(daemon->storage, daemon->member_folder, &identity,
+                                              &daemon->error);
 }
 
 /* Checked before the lock is taken, which would leave its file in a folder that is no member. */
@@ -86,14 +105,21 @@ static int find_member(struct daemon *daemon)
     segment_names names = {0};
     int status = folder_list_segments(daemon->member_folder, &names, &daemon->error);
     free(names.items);
+    struct identity identity = {0};
     if (status == 0 && names.count == 0)
+        status = catalog_member_identity(daemon->member_folder, &identity, &daemon->error);
+    if (status == 0 && names.count == 0 && !identity.pid)
         return error_set(&daemon->error, -ENOENT, "%s holds no log", daemon->member_folder);
     return status;
 }
 
 static int own_member(struct daemon *daemon)
 {
-    int status = daemon->request.resume_epoch ? find_member(daemon) : create_member(daemon);
+    const struct channel_request *request = &daemon->request;
+    int status =
+        origin_find((pid_t)request->pid, request->start_directory, &daemon->origin, &daemon->error);
+    if (status == 0)
+        status = *request->resume_member ? find_member(daemon) : create_member(daemon);
     if (status < 0)
         return status;
     daemon->lock = member_lock(daemon->storage, daemon->member_folder, (pid_t)daemon->request.pid,
@@ -123,6 +149,25 @@ static void announce(struct channel_header *header, enum daemon_state state)
     doorbell_ring(&header->to_shim);
 }
 
+/* An exec is no crash, unless it comes in a replay, before the member's new branch has begun. */
+static bool has_finished(const struct daemon *daemon, const struct watch *watch)
+{
+    bool has_begun = ring_available(channel_messages(daemon->header).ring, 0) > 0;
+    /* Pairs with the shim's release as the program exits. */
+    return load_acquire(&daemon->header->finished) || (has_begun && watch_saw_exec(watch));
+}
+
+/* A supervisor will see whether the rest of the command succeeds. */
+static int mark_finished(struct daemon *daemon)
+{
+    int status = daemon->origin.is_supervised
+                     ? member_hold_run_open(daemon->storage, daemon->member_folder, &daemon->error)
+                     : 0;
+    return status < 0
+               ? status
+               : member_mark_finished(daemon->storage, daemon->member_folder, &daemon->error);
+}
+
 static int serve(struct daemon *daemon)
 {
     static struct watch watch;
@@ -131,8 +176,8 @@ static int serve(struct daemon *daemon)
     if (status == 0)
         status = check_request(&daemon->request, &daemon->error);
     if (status == 0)
-        status =
-            watch_start(&watch, (pid_t)daemon->request.pid, &header->to_daemon, &daemon->error);
+        status = watch_start(&watch, (pid_t)daemon->request.pid, daemon->watched_fd,
+                             &header->to_daemon, &daemon->error);
     if (status == 0)
         status = own_member(daemon);
     if (status < 0)
@@ -140,16 +185,15 @@ static int serve(struct daemon *daemon)
 
     announce(header, DAEMON_SERVING);
     status = drain_channel(header, &watch, daemon->writer, &daemon->error);
-    /* Pairs with the shim's release as the program exits. */
-    if (status == 0 && load_acquire(&header->finished))
-        status = member_mark_finished(daemon->storage, daemon->member_folder, &daemon->error);
-    return status;
+    return status == 0 && has_finished(daemon, &watch) ? mark_finished(daemon) : status;
 }
 
-int daemon_serve(struct channel_header *header)
+int daemon_serve(const struct channel *channel)
 {
+    struct channel_header *header = channel->header;
     struct storage *uring = storage_open_uring();
     struct daemon daemon = {.header = header,
+                            .watched_fd = channel->watched_fd,
                             .request = header->request,
                             .storage = uring ? uring : storage_pwrite(),
                             .lock = -1};
@@ -157,6 +201,7 @@ int daemon_serve(struct channel_header *header)
 
     /* The lock goes before a failure is announced, so that whoever hears of it can take over. */
     writer_close(daemon.writer);
+    run_record_release(&daemon.origin.run);
     daemon.storage->release(daemon.storage);
     if (daemon.lock >= 0)
         close(daemon.lock);

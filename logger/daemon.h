@@ -4,11 +4,16 @@
 
 #include "logger/channel.h"
 
-/* NULL unless the file is a channel. It stays mapped until the process ends, since the kernel must
- * then reach `daemon_alive`. */
-struct channel_header *daemon_map_channel(int fd);
+struct channel {
+    /* It stays mapped until the process ends, since the kernel must then reach `daemon_alive`. */
+    struct channel_header *header;
+    int watched_fd; /* from watch_reopen_channel() */
+};
+
+/* False unless the file is a channel. */
+bool daemon_map_channel(int fd, struct channel *channel);
 
 /* For the main thread, once. A failure is reported through the header too. */
-int daemon_serve(struct channel_header *header);
+int daemon_serve(const struct channel *channel);
 
 #endif

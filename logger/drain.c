@@ -242,10 +242,9 @@ static int take_turns(struct drain *drain, const struct watch *watch)
     struct doorbell *bell = &drain->header->to_daemon;
     uint64_t active_ns = clock_now_ns();
     for (;;) {
-        /* Read before the turn, so that a turn which then finds nothing has seen everything. Pairs
-         * with the shim's release of `closed`. */
+        /* Read before the turn, so that a turn which then finds nothing has seen everything. */
         uint32_t rings = doorbell_count(bell);
-        bool ending = watch_has_ended(watch) || load_acquire(&drain->header->closed);
+        bool ending = watch_has_ended(watch);
         uint64_t work_before = work_done(drain);
         int status = take_turn(drain);
         if (status < 0)

@@ -6,8 +6,8 @@
 #include "logger/watch.h"
 #include "logger/writer.h"
 
-/* Returns once the program has ended or closed the channel, and all that it left is durable. Input
- * that breaks the channel's rules is -EPROTO, and the log gets a note of it. */
+/* Returns once the program has ended or unmapped the channel, and all that it left is durable.
+ * Input that breaks the channel's rules is -EPROTO, and the log gets a note of it. */
 int drain_channel(struct channel_header *header, const struct watch *watch, struct writer *writer,
                   struct error *error);
 

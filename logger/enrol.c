@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/util.h"
 #include "logger/folder.h"
+#include "logger/member.h"
 #include "logger/run_name.h"
 
 enum {
@@ -18,7 +20,7 @@ enum {
 struct run_search {
     const struct enrolment *enrolment;
     uint64_t highest_ordinal;
-    uint64_t own_ordinal; /* of the run with the same leader, or 0 */
+    char own_folder[PATH_MAX]; /* of the run with the same leader, or "" */
 };
 
 static int make_one_folder(struct storage *storage, const char *path, const char *parent,
@@ -57,17 +59,18 @@ static int consider_run(void *context, const char *folder_name, struct error *er
     struct run_search *search = context;
     char name[RUN_NAME_BYTES], folder[PATH_MAX];
     uint64_t ordinal;
-    if (!run_folder_parse(folder_name, name, &ordinal) ||
-        strcmp(name, search->enrolment->run_name) != 0)
+    if (!run_folder_parse(folder_name, name, &ordinal))
         return 0;
-    if (ordinal > search->highest_ordinal)
-        search->highest_ordinal = ordinal;
+    if (strcmp(name, search->enrolment->run_name) == 0)
+        search->highest_ordinal = max_u64(search->highest_ordinal, ordinal);
+    else if (!search->enrolment->name_is_derived)
+        return 0;
 
     struct run_record record;
-    int status = run_path(folder, search->enrolment, ordinal, error);
+    int status = path_format(folder, error, "%s/%s", search->enrolment->dir, folder_name);
     if (status == 0 && run_record_read(folder, &record, NULL) == 0) {
         if (strcmp(record.leader, search->enrolment->run->leader) == 0)
-            search->own_ordinal = ordinal;
+            memcpy(search->own_folder, folder, sizeof folder);
         run_record_release(&record);
     }
     return status;
@@ -115,8 +118,8 @@ static int join_or_create_run(struct storage *storage, const struct enrolment *e
     int status = folder_visit(enrolment->dir, consider_run, &search, error);
     if (status < 0)
         return status;
-    if (search.own_ordinal)
-        return run_path(run_folder, enrolment, search.own_ordinal, error);
+    if (*search.own_folder)
+        return path_format(run_folder, error, "%s", search.own_folder);
     status = run_path(run_folder, enrolment, search.highest_ordinal + 1, error);
     return status < 0 ? status : create_run(storage, enrolment, run_folder, error);
 }
@@ -135,21 +138,28 @@ static int create_member(struct storage *storage, const struct enrolment *enrolm
     return status < 0 ? path_error(error, status, "create", member_folder) : 0;
 }
 
-int enrol_member(struct storage *storage, const struct enrolment *enrolment,
-                 char member_folder[PATH_MAX], struct error *error)
+static int find_run(struct storage *storage, const struct enrolment *enrolment,
+                    char run_folder[PATH_MAX], struct error *error)
 {
+    if (enrolment->run_folder)
+        return path_format(run_folder, error, "%s", enrolment->run_folder);
     int status = catalog_check_name(enrolment->run_name, error);
     if (status == 0)
         status = make_folders(storage, enrolment->dir, error);
     if (status < 0)
         return status;
 
-    char run_folder[PATH_MAX];
     status = -EEXIST;
     for (unsigned attempt = 1; status == -EEXIST && attempt <= MAX_ATTEMPTS; attempt++)
         status = join_or_create_run(storage, enrolment, run_folder, error);
-    if (status == 0)
-        status = storage_sync_path(storage, enrolment->dir, error);
+    return status < 0 ? status : storage_sync_path(storage, enrolment->dir, error);
+}
+
+int enrol_member(struct storage *storage, const struct enrolment *enrolment,
+                 char member_folder[PATH_MAX], struct error *error)
+{
+    char run_folder[PATH_MAX];
+    int status = find_run(storage, enrolment, run_folder, error);
     if (status < 0)
         return status;
 
@@ -157,4 +167,27 @@ int enrol_member(struct storage *storage, const struct enrolment *enrolment,
     for (unsigned ordinal = 1; status == -EEXIST && ordinal <= MAX_ATTEMPTS; ordinal++)
         status = create_member(storage, enrolment, run_folder, ordinal, member_folder, error);
     return status < 0 ? status : storage_sync_path(storage, run_folder, error);
+}
+
+struct census {
+    char run_folder[PATH_MAX];
+    struct family *family;
+};
+
+static int count_member(void *context, const char *name, struct error *error)
+{
+    struct census *census = context;
+    char folder[PATH_MAX];
+    struct identity identity;
+    int status = path_format(folder, error, "%s/%s", census->run_folder, name);
+    if (status == 0 && catalog_member_identity(folder, &identity, NULL) == 0 && identity.pid)
+        family_count_member(census->family, &identity);
+    return status;
+}
+
+int enrol_count_members(const char *member_folder, struct family *family, struct error *error)
+{
+    struct census census = {.family = family};
+    member_run_folder(member_folder, census.run_folder);
+    return folder_visit(census.run_folder, count_member, &census, error);
 }

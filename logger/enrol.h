@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "logger/identity.h"
 #include "logger/run_record.h"
 
 struct enrolment {
@@ -13,10 +14,15 @@ struct enrolment {
     const struct run_record *run;
     const char *member_name;
     bool ranked; /* the name alone will do if it is free; otherwise it always gets an ordinal */
+    bool name_is_derived;   /* the leader's run is then joined under any name: an exec changes it */
+    const char *run_folder; /* NULL, or the run to join; the first three fields are then unused */
 };
 
 /* Any number of processes may do this at once. The folder is durable on return. */
 int enrol_member(struct storage *storage, const struct enrolment *enrolment,
                  char member_folder[PATH_MAX], struct error *error);
+
+/* Tells the family of the members beside this one. For the first start of a command only. */
+int enrol_count_members(const char *member_folder, struct family *family, struct error *error);
 
 #endif

@@ -64,13 +64,13 @@ int main(int argc, char **argv)
     if (argc > 1)
         return answer_arguments(argc, argv);
 
-    struct channel_header *header = daemon_map_channel(STDIN_FILENO);
-    if (!header) {
+    struct channel channel;
+    if (!daemon_map_channel(STDIN_FILENO, &channel)) {
         message("libpkft.so starts this daemon by itself, with a channel as its standard input; "
                 "to protect a program, use pkft-run -- COMMAND");
         return EXIT_USAGE;
     }
     detach();
-    int status = daemon_serve(header);
+    int status = daemon_serve(&channel);
     return status < 0 ? (int)exit_code_for(status) : 0;
 }

@@ -1,4 +1,4 @@
-/* A member's lock and its mark of being finished.
+/* A member's lock and identity, and the marks that say whether it and its run are finished.
  *
  * The lock is an open-file lock on an empty file, and its length is the owner's two process ids.
  * So anyone can ask who holds it without taking it, and the answer is never stale. */
@@ -7,15 +7,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "common/checksum.h"
 #include "common/clock.h"
 #include "logger/catalog.h"
 #include "logger/folder.h"
 #include "logger/process.h"
 
 #define LOCK_POLL_NS (2 * MILLISECOND)
+#define IDENTITY_FILE "identity"
+#define OPEN_FILE "open"
+
+struct identity_file {
+    uint64_t checksum; /* of the rest of the file */
+    struct identity identity;
+};
 
 static int lock_path(char path[PATH_MAX], const char *member_folder, struct error *error)
 {
@@ -102,18 +112,88 @@ int member_lock(struct storage *storage, const char *member_folder, pid_t progra
     return result < 0 ? result : in_use(member_folder, &status, error);
 }
 
-int member_mark_finished(struct storage *storage, const char *member_folder, struct error *error)
+static int make_mark(struct storage *storage, const char *path, const char *folder,
+                     struct error *error)
 {
-    char path[PATH_MAX];
-    int status = finished_path(path, member_folder, error);
-    if (status < 0)
-        return status;
     int fd = storage->create(storage, path);
     if (fd >= 0)
         close(fd);
     else if (fd != -EEXIST)
         return path_error(error, fd, "create", path);
-    return storage_sync_path(storage, member_folder, error);
+    return storage_sync_path(storage, folder, error);
+}
+
+int member_mark_finished(struct storage *storage, const char *member_folder, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = finished_path(path, member_folder, error);
+    return status < 0 ? status : make_mark(storage, path, member_folder, error);
+}
+
+void member_run_folder(const char *member_folder, char run_folder[PATH_MAX])
+{
+    snprintf(run_folder, PATH_MAX, "%.*s", (int)(strrchr(member_folder, '/') - member_folder),
+             member_folder);
+}
+
+int member_hold_run_open(struct storage *storage, const char *member_folder, struct error *error)
+{
+    char run_folder[PATH_MAX], path[PATH_MAX];
+    member_run_folder(member_folder, run_folder);
+    int status = path_format(path, error, "%s/" OPEN_FILE, run_folder);
+    return status < 0 ? status : make_mark(storage, path, run_folder, error);
+}
+
+bool run_is_held_open(const char *run_folder)
+{
+    char path[PATH_MAX];
+    return path_format(path, NULL, "%s/" OPEN_FILE, run_folder) == 0 && access(path, F_OK) == 0;
+}
+
+/* The first segment's sync of the folder makes the new name durable. */
+int member_write_identity(struct storage *storage, const char *member_folder,
+                          const struct identity *identity, struct error *error)
+{
+    char draft[PATH_MAX], path[PATH_MAX];
+    struct identity_file file = {checksum(identity, sizeof *identity, 0), *identity};
+    int status = path_format(draft, error, "%s/." IDENTITY_FILE, member_folder);
+    if (status == 0)
+        status = path_format(path, error, "%s/" IDENTITY_FILE, member_folder);
+    if (status == 0)
+        status = storage_put_file(storage, draft, &file, sizeof file, error);
+    if (status < 0)
+        return status;
+    status = storage->rename(storage, draft, path);
+    return status < 0 ? path_error(error, status, "create", path) : 0;
+}
+
+static int decode_identity(const char *path, const struct buffer *content,
+                           struct identity *identity, struct error *error)
+{
+    const struct identity_file *file = (const struct identity_file *)content->bytes;
+    if (content->length < sizeof *file ||
+        file->checksum != checksum(&file->identity, content->length - sizeof file->checksum, 0))
+        return error_set(error, -EBADMSG, "%s is damaged at offset 0: it fails its checksum", path);
+    *identity = file->identity;
+    return 0;
+}
+
+int catalog_member_identity(const char *member_folder, struct identity *identity,
+                            struct error *error)
+{
+    char path[PATH_MAX];
+    *identity = (struct identity){0};
+    int status = path_format(path, error, "%s/" IDENTITY_FILE, member_folder);
+    if (status < 0)
+        return status;
+    struct buffer content = {0};
+    status = buffer_read_file(&content, path);
+    if (status == 0)
+        status = decode_identity(path, &content, identity, error);
+    else
+        status = status == -ENOENT ? 0 : path_error(error, status, "read", path);
+    buffer_release(&content);
+    return status;
 }
 
 int catalog_member_status(const char *member_folder, struct member_status *status,
@@ -146,4 +226,20 @@ int catalog_mark_finished(const char *member_folder, struct error *error)
 {
     int status = catalog_wait_until_free(member_folder, 0, error);
     return status < 0 ? status : member_mark_finished(storage_pwrite(), member_folder, error);
+}
+
+int catalog_finish_run(const struct catalog_run *run, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = path_format(path, error, "%s/" OPEN_FILE, run->folder);
+    for (size_t i = 0; status == 0 && i < run->member_count; i++)
+        if (run->members[i].status.state != MEMBER_FINISHED)
+            status = catalog_mark_finished(run->members[i].folder, error);
+    if (status < 0 || !run_is_held_open(run->folder))
+        return status;
+
+    struct storage *storage = storage_pwrite();
+    status = storage->remove(storage, path);
+    return status < 0 ? path_error(error, status, "remove", path)
+                      : storage_sync_path(storage, run->folder, error);
 }

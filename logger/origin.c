@@ -10,24 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/buffer.h"
 #include "common/clock.h"
-#include "common/units.h"
-#include "common/util.h"
+#include "logger/identity.h"
 #include "logger/process.h"
 
 enum {
     MAX_ANCESTORS = 4096
 };
-
-/* Gives "" if it cannot be read. */
-static void read_proc_link(pid_t pid, const char *link, char target[PATH_MAX])
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, link);
-    ssize_t length = readlink(path, target, PATH_MAX - 1);
-    target[length < 0 ? 0 : length] = '\0';
-}
 
 static bool preloads_shim(pid_t pid)
 {
@@ -48,41 +37,27 @@ static bool preloads_shim(pid_t pid)
 /* What a supervisor starts is a command of its own, even under a shell that has the shim. */
 static bool is_supervisor(pid_t pid)
 {
-    char program[PATH_MAX];
-    read_proc_link(pid, "exe", program);
-    const char *name = basename(program);
-    return strcmp(name, "pkft-run") == 0 || strcmp(name, "pkft-restore") == 0;
+    return process_runs(pid, "pkft-run") || process_runs(pid, "pkft-restore");
 }
 
 /* An ancestor without the shim does not end the walk: it may only have overwritten its initial
  * environment, as servers do to set their title. */
-static pid_t find_leader(pid_t program)
+static void find_leader(pid_t program, struct origin *origin)
 {
-    pid_t leader = program, pid = program;
+    pid_t pid = program;
     struct process_stat stat;
-    for (unsigned depth = 0; depth < MAX_ANCESTORS && process_read_stat(pid, &stat) == 0; depth++) {
+    origin->leader = program;
+    for (unsigned depth = 0; depth < MAX_ANCESTORS && !origin->is_supervised &&
+                             process_read_stat(pid, &stat) == 0 && stat.parent > 0;
+         depth++) {
         pid = stat.parent;
-        if (pid <= 0 || is_supervisor(pid))
-            break;
-        if (preloads_shim(pid))
-            leader = pid;
+        origin->is_supervised = is_supervisor(pid);
+        if (origin->is_supervised || preloads_shim(pid))
+            origin->leader = pid;
     }
-    return leader;
-}
-
-/* No other process on any host, before or after a reboot, has the same. */
-static char *leader_identity(pid_t leader)
-{
-    struct buffer boot = {0}, identity = {0};
-    struct process_stat stat = {0};
-    char namespace[PATH_MAX];
-    buffer_read_file(&boot, "/proc/sys/kernel/random/boot_id");
-    process_read_stat(leader, &stat);
-    read_proc_link(getpid(), "ns/pid", namespace);
-    buffer_printf(&identity, "%.36s %s %d %" PRIu64, boot.length ? boot.bytes : "", namespace,
-                  leader, stat.start_ticks);
-    buffer_release(&boot);
-    return identity.bytes;
+    /* A supervisor is two processes, and that was the inner one. */
+    if (origin->is_supervised && process_read_stat(pid, &stat) == 0 && is_supervisor(stat.parent))
+        origin->leader = stat.parent;
 }
 
 /* bash and zsh name in `_` the command that they start, and keep PWD right when they do. */
@@ -107,7 +82,7 @@ static char *leader_start_directory(pid_t leader, const struct run_record *run,
                                     char *const *program_environment)
 {
     char present[PATH_MAX];
-    read_proc_link(leader, "cwd", present);
+    process_read_link(leader, "cwd", present);
     const char *initial = strings_value(run->environment, "PWD");
     bool prefer_initial =
         !*present || was_started_by_shell(run) || has_run_cd(run, program_environment);
@@ -117,13 +92,10 @@ static char *leader_start_directory(pid_t leader, const struct run_record *run,
 
 static void name_member(char *const *command, char *const *environment, struct origin *origin)
 {
-    static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                                 "SLURM_PROCID"};
-    uint64_t rank = 0;
-    for (size_t i = 0; i < COUNT_OF(rank_variables) && !origin->ranked; i++)
-        origin->ranked = parse_count(strings_value(environment, rank_variables[i]), &rank) == 0;
+    uint64_t rank = identity_rank(environment);
+    origin->ranked = rank != 0;
     if (origin->ranked)
-        snprintf(origin->member_name, sizeof origin->member_name, "rank-%" PRIu64, rank);
+        snprintf(origin->member_name, sizeof origin->member_name, "rank-%" PRIu64, rank - 1);
     else
         command_label(command, origin->member_name);
 }
@@ -142,19 +114,43 @@ static int read_start(pid_t pid, char ***command, char ***environment, struct er
     return code;
 }
 
+/* A supervisor's own arguments still have the command as it was given, whatever that has become by
+ * exec since. */
+static void keep_what_follows_dashes(char **words)
+{
+    char **rest = words;
+    while (*rest && strcmp(*rest++, "--") != 0)
+        continue;
+    while ((*words++ = *rest++))
+        continue;
+}
+
+static char *supervisor_directory(pid_t supervisor)
+{
+    char present[PATH_MAX];
+    process_read_link(supervisor, "cwd", present);
+    return strdup(present);
+}
+
 static int describe_run(pid_t program, const char *start_directory,
-                        char *const *program_environment, struct run_record *run,
+                        char *const *program_environment, struct origin *origin,
                         struct error *error)
 {
-    pid_t leader = find_leader(program);
+    struct run_record *run = &origin->run;
+    pid_t leader = origin->leader;
     int status = read_start(leader, &run->command, &run->environment, error);
     if (status < 0)
         return status;
     run->start_wall_ns = clock_wall_ns();
-    run->leader = leader_identity(leader);
-    run->working_directory = leader == program
-                                 ? strdup(start_directory)
-                                 : leader_start_directory(leader, run, program_environment);
+    run->leader = process_name_uniquely(leader);
+    if (origin->is_supervised) {
+        keep_what_follows_dashes(run->command);
+        run->working_directory = supervisor_directory(leader);
+    } else {
+        run->working_directory = leader == program
+                                     ? strdup(start_directory)
+                                     : leader_start_directory(leader, run, program_environment);
+    }
     if (!run->leader || !run->working_directory)
         return error_set(error, -ENOMEM, "no memory to describe the run");
     return 0;
@@ -168,7 +164,8 @@ int origin_find(pid_t program, const char *start_directory, struct origin *origi
     int status = read_start(program, &command, &environment, error);
     if (status == 0) {
         name_member(command, environment, origin);
-        status = describe_run(program, start_directory, environment, &origin->run, error);
+        find_leader(program, origin);
+        status = describe_run(program, start_directory, environment, origin, error);
     }
     free(command);
     free(environment);

@@ -8,7 +8,11 @@
 #include "logger/run_record.h"
 
 struct origin {
-    struct run_record run; /* of the leader: the outermost process that had the shim */
+    /* The pkft-run or pkft-restore that started the command, or else the outermost process that had
+     * the shim. */
+    pid_t leader;
+    bool is_supervised; /* the former */
+    struct run_record run;
     char member_name[LABEL_BYTES];
     bool ranked;
 };

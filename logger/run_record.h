@@ -9,7 +9,7 @@
 /* Each pointer is one allocation, which run_record_release() frees. */
 struct run_record {
     uint64_t start_wall_ns;
-    char *leader; /* identifies the outermost process, so that its descendants find their run */
+    char *leader; /* identifies the process that began it, so that its descendants find their run */
     char *working_directory;
     char **command;
     char **environment; /* only the settings that a run records are written */

@@ -1,10 +1,15 @@
-/* Waits on a pidfd, or polls where the kernel or a container offers none. */
+/* Waits on a pidfd, or polls where the kernel or a container offers none. An exec leaves the pidfd
+ * as it is, but unmaps the channel. That closes the program's open file, and so frees a lock that
+ * was taken through it. */
 #include "logger/watch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +18,18 @@
 #include "ringbuf/ring.h"
 
 #define POLL_NS (20 * MILLISECOND)
+
+int watch_reopen_channel(int fd)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    int own = open(path, O_RDWR);
+    if (own < 0)
+        return -1;
+    bool is_swapped = flock(fd, LOCK_EX | LOCK_NB) == 0 && dup2(own, fd) == fd;
+    close(own);
+    return is_swapped ? fd : -1;
+}
 
 static bool pidfd_saw_end(int pidfd)
 {
@@ -28,39 +45,73 @@ static bool still_runs(const struct watch *watch)
     return !stat.ended && stat.start_ticks == watch->start_ticks;
 }
 
+static void announce_end(struct watch *watch)
+{
+    /* Pairs with the acquire in watch_has_ended(). */
+    store_release(&watch->ended, 1);
+    doorbell_ring(watch->bell);
+}
+
 static void *wait_for_end(void *argument)
 {
     struct watch *watch = argument;
     while (!pidfd_saw_end(watch->pidfd) && still_runs(watch))
         clock_sleep_ns(POLL_NS);
-    /* Pairs with the acquire in watch_has_ended(). */
-    store_release(&watch->ended, 1);
-    doorbell_ring(watch->bell);
+    announce_end(watch);
     return NULL;
 }
 
-int watch_start(struct watch *watch, pid_t program, struct doorbell *bell, struct error *error)
+static void *wait_for_unmapping(void *argument)
+{
+    struct watch *watch = argument;
+    if (flock(watch->channel, LOCK_EX) < 0)
+        return NULL;
+    /* A process has no image while it dies, nor in the middle of an exec. */
+    uint64_t image;
+    while (!(image = process_read_image(watch->program)) && still_runs(watch))
+        clock_sleep_ns(MILLISECOND);
+    /* Pairs with the acquire in watch_saw_exec(). */
+    store_release(&watch->replaced, image && image != watch->image);
+    announce_end(watch);
+    return NULL;
+}
+
+static int start_thread(struct watch *watch, void *(*wait)(void *), struct error *error)
+{
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, wait, watch);
+    if (failure)
+        return error_set(error, -failure, "cannot watch process %d: %s", watch->program,
+                         strerror(failure));
+    pthread_detach(thread);
+    return 0;
+}
+
+int watch_start(struct watch *watch, pid_t program, int channel, struct doorbell *bell,
+                struct error *error)
 {
     struct process_stat stat = {0};
     process_read_stat(program, &stat);
     *watch = (struct watch){.program = program,
                             .bell = bell,
                             .pidfd = (int)syscall(SYS_pidfd_open, program, 0),
-                            .start_ticks = stat.start_ticks};
+                            .channel = channel,
+                            .start_ticks = stat.start_ticks,
+                            .image = process_read_image(program)};
     if (!still_runs(watch))
         return error_set(error, -ESRCH, "there is no process %d to protect", program);
+    int status = start_thread(watch, wait_for_end, error);
+    return status < 0 || channel < 0 ? status : start_thread(watch, wait_for_unmapping, error);
+}
 
-    pthread_t thread;
-    int failure = pthread_create(&thread, NULL, wait_for_end, watch);
-    if (failure)
-        return error_set(error, -failure, "cannot watch process %d: %s", program,
-                         strerror(failure));
-    pthread_detach(thread);
-    return 0;
+bool watch_saw_exec(const struct watch *watch)
+{
+    /* Pairs with the release in wait_for_unmapping(). */
+    return load_acquire(&watch->replaced);
 }
 
 bool watch_has_ended(const struct watch *watch)
 {
-    /* Pairs with the release in wait_for_end(). */
+    /* Pairs with the release in announce_end(). */
     return load_acquire(&watch->ended);
 }

@@ -1,5 +1,5 @@
 /* Runs one program in the foreground, as if this process were not there: it gets the same files,
- * terminal and signals, and does not outlive this process. */
+ * terminal and signals, and if this process is killed, so are it and all of its descendants. */
 #ifndef PKFT_RESTORE_CHILD_H
 #define PKFT_RESTORE_CHILD_H
 

@@ -1,8 +1,11 @@
-/* Narrows the runs of a name down to one unfinished run, and reads its log for an epoch. */
+/* Narrows the runs of a name down to one unfinished run, and reads its members' logs for
+ * their epochs. */
 #include "restore/choose.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "logger/reader.h"
@@ -86,11 +89,6 @@ static int check_restorable(const struct catalog_run *run, struct error *error)
         return error_set(error, run->problem_code, "%s", run->problem.text);
     if (run->member_count != 1 && has_nothing_to_restore(run))
         return error_set(error, -ENOENT, "run %s has no restorable epoch", run_id(run));
-    if (run->member_count != 1)
-        return error_set(error, -ENOTSUP,
-                         "run %s has %zu members, and this version restores only a run in which "
-                         "one process used the GPU; to start afresh, use another name",
-                         run_id(run), run->member_count);
     return 0;
 }
 
@@ -108,23 +106,78 @@ static void tell_what_is_passed_over(const struct log *log, const struct log_epo
         tell("dropping the log's unreadable tail: %s", branches[count - 1].torn);
 }
 
-static int choose_epoch(struct choice *choice, uint64_t number, struct error *error)
+/* A run of one member has nothing to restore if that has no epoch; among several, it runs afresh.
+ */
+static int choose_epoch(struct choice *choice, size_t member, uint64_t number, struct error *error)
 {
+    const struct catalog_run *run = choice->run;
     struct log *log = NULL;
     const struct log_epoch *epoch = NULL;
-    int status = log_open(choice->run->members[0].folder, &log, error);
+    int status = log_open(run->members[member].folder, &log, error);
     if (status == 0)
         status = log_choose_epoch(log, number, &epoch, error);
-    if (status == 0) {
-        choice->epoch = epoch->number;
-        choice->epoch_wall_ns = epoch->wall_ns;
+    if (status == 0 && (number || run->members[member].status.state != MEMBER_FINISHED)) {
+        choice->offers[member].epoch = epoch->number;
+        choice->epoch_wall_ns[member] = epoch->wall_ns;
         tell_what_is_passed_over(log, epoch);
-    } else if (status == -ENOENT) {
-        error_set(error, status, "run %s has no %srestorable epoch: %s", run_id(choice->run),
+    } else if (status == -ENOENT && (number || run->member_count == 1)) {
+        error_set(error, status, "run %s has no %srestorable epoch: %s", run_id(run),
                   number ? "such " : "", error->text);
+    } else if (status == -ENOENT) {
+        status = 0;
     }
     log_close(log);
     return status;
+}
+
+static bool takes_given_epoch(const struct catalog_run *run, size_t member)
+{
+    return run->member_count == 1 || run->members[member].status.state != MEMBER_FINISHED;
+}
+
+static int check_given_epoch(const struct catalog_run *run, struct error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < run->member_count; i++)
+        count += takes_given_epoch(run, i);
+    if (count == 1)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "--epoch needs one unfinished member, since each numbers its own epochs, and "
+                     "run %s has %zu; without it, each continues from its newest",
+                     run_id(run), count);
+}
+
+static int check_identities(const struct choice *choice, struct error *error)
+{
+    size_t unknown = 0;
+    for (size_t i = 0; i < choice->run->member_count; i++)
+        unknown += choice->offers[i].epoch && !choice->offers[i].identity.pid;
+    if (unknown <= 1)
+        return 0;
+    return error_set(error, -ENOTSUP,
+                     "run %s does not say which processes %zu of its members were; to start "
+                     "afresh, use another name",
+                     run_id(choice->run), unknown);
+}
+
+static int make_offers(struct choice *choice, uint64_t epoch, struct error *error)
+{
+    const struct catalog_run *run = choice->run;
+    choice->offers = calloc(run->member_count, sizeof *choice->offers);
+    choice->epoch_wall_ns = calloc(run->member_count, sizeof *choice->epoch_wall_ns);
+    if (!choice->offers || !choice->epoch_wall_ns)
+        return error_no_memory(error);
+
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < run->member_count; i++) {
+        struct resume_offer *offer = &choice->offers[i];
+        snprintf(offer->member, sizeof offer->member, "%s", run->members[i].name);
+        status = catalog_member_identity(run->members[i].folder, &offer->identity, error);
+        if (status == 0)
+            status = choose_epoch(choice, i, takes_given_epoch(run, i) ? epoch : 0, error);
+    }
+    return status < 0 ? status : check_identities(choice, error);
 }
 
 int choose(const struct run_filter *filter, uint64_t epoch, struct choice *choice,
@@ -140,5 +193,14 @@ int choose(const struct run_filter *filter, uint64_t epoch, struct choice *choic
     status = check_not_running(choice->run, error);
     if (status == 0)
         status = check_restorable(choice->run, error);
-    return status < 0 ? status : choose_epoch(choice, epoch, error);
+    if (status == 0 && epoch)
+        status = check_given_epoch(choice->run, error);
+    return status < 0 ? status : make_offers(choice, epoch, error);
+}
+
+void choice_release(struct choice *choice)
+{
+    runs_release(&choice->runs);
+    free(choice->offers);
+    free(choice->epoch_wall_ns);
 }

@@ -128,16 +128,18 @@ int environment_apply_recorded(char *const *settings, struct error *error)
     return 0;
 }
 
-int environment_request_resume(const char *member_folder, uint64_t epoch,
-                               struct resume_request *request, struct error *error)
+int environment_request_resume(const struct resume_request *request,
+                               const struct resume_offer *offers, struct error *error)
 {
-    int fd = memfd_create("pkft-progress", MFD_CLOEXEC);
+    char path[PATH_MAX];
+    int fd = memfd_create("pkft-resume", MFD_CLOEXEC);
     if (fd < 0)
-        return error_set(error, -EIO, "cannot create the restore's progress file: %m");
-    request->epoch = epoch;
-    snprintf(request->member, sizeof request->member, "%s", member_folder);
-    int status = name_open_file(fd, request->progress, error);
-    return status < 0 ? status : resume_export(request);
+        return error_set(error, -EIO, "cannot create the restore's request: %m");
+    int status = name_open_file(fd, path, error);
+    if (status < 0)
+        return status;
+    status = resume_export(path, request, offers);
+    return status < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-status)) : 0;
 }
 
 int environment_enter(const char *directory, struct error *error)

@@ -11,9 +11,9 @@ int environment_protect(const char *absolute_dir, const char *name, struct error
 /* Sets each recorded "NAME=value" that the caller has not set, and checks the outcome. */
 int environment_apply_recorded(char *const *settings, struct error *error);
 
-/* Fills in the request, with a new and empty progress file, and exports it. */
-int environment_request_resume(const char *member_folder, uint64_t epoch,
-                               struct resume_request *request, struct error *error);
+/* Puts the request into a new file, and exports it. */
+int environment_request_resume(const struct resume_request *request,
+                               const struct resume_offer *offers, struct error *error);
 
 /* Changes the working directory, and PWD with it. */
 int environment_enter(const char *directory, struct error *error);

@@ -11,7 +11,8 @@ static const char help[] =
     "\n"
     "  --name NAME     which run: its name, or NAME.N as pkft-inspect lists it\n"
     "                  (default: PKFT_NAME, or the only unfinished run)\n"
-    "  --epoch EPOCH   where to continue from (default: the newest restorable epoch)\n"
+    "  --epoch EPOCH   where to continue from (default: the newest restorable epoch);\n"
+    "                  not for a run with several unfinished members\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
@@ -34,7 +35,7 @@ static int restore(const struct command_line *line, int *exit_status, struct err
     int status = choose(&filter, line->epoch, &choice, error);
     if (status == 0)
         status = supervise_resume(&choice, line->command, exit_status, error);
-    runs_release(&choice.runs);
+    choice_release(&choice);
     return status;
 }
 

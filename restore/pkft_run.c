@@ -57,9 +57,9 @@ static int run(const struct command_line *line, int *exit_status, struct error *
     } else if (status == -ENOENT) {
         if (choice.run)
             tell("%s; starting a new run", error->text);
-        status = supervise_new(&choice.runs, filter.name, line->command, exit_status, error);
+        status = supervise_new(choice.runs.dir, filter.name, line->command, exit_status, error);
     }
-    runs_release(&choice.runs);
+    choice_release(&choice);
     return status;
 }
 

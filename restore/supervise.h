@@ -7,13 +7,11 @@
 
 #include "restore/choose.h"
 
-/* `earlier` are the runs of this name so far. */
-int supervise_new(const struct runs *earlier, const char *name, char *const *command,
+int supervise_new(const char *absolute_dir, const char *name, char *const *command,
                   int *exit_status, struct error *error);
 
 /* A NULL command means the recorded one, in the recorded directory. Fails with -ENOTSUP if that
- * cannot be trusted, -ENODEV if the program failed before it reached a CUDA driver, and -EILSEQ if
- * it ended before the cut. */
+ * cannot be trusted, or as verdict_on_resume() does. */
 int supervise_resume(const struct choice *choice, char *const *command, int *exit_status,
                      struct error *error);
 

@@ -1,5 +1,6 @@
-/* The process that first makes a taped call takes the request. Its daemon holds the member's lock
- * from then on, but writes nothing before the pages have been verified. */
+/* At its first taped call a process looks for the member that it was, and follows that tape on
+ * trial. Only its first work takes the member, so a probe takes none. Its daemon holds the member's
+ * lock from then on, but writes nothing before the pages have been verified. */
 #include "shim/runtime/restore.h"
 
 #include <errno.h>
@@ -12,6 +13,8 @@
 #include "common/message.h"
 #include "common/resume.h"
 #include "common/units.h"
+#include "logger/folder.h"
+#include "logger/identity.h"
 #include "shim/driver/wait.h"
 #include "shim/objects/threads.h"
 #include "shim/runtime/divergence.h"
@@ -23,14 +26,43 @@
 
 #define LEAST_PATIENCE_NS (10 * SECOND)
 
+enum part {
+    PART_NONE, /* there is no request, or the process has gone live */
+    PART_UNKNOWN,
+    PART_AFRESH, /* it has no epoch to restore */
+    PART_ON_TRIAL,
+    PART_STRAYED, /* it left the tape while on trial */
+    PART_TAKEN,
+};
+
 static struct {
-    bool is_requested, is_going_live;
-    struct resume_request request;
+    enum part part;
+    bool is_going_live;
+    struct resume resume;
+    struct identity identity;
+    uint64_t offer;
+    struct channel_request request; /* for the daemon */
+    struct error difference;        /* with PART_STRAYED */
     struct log *log;
     const struct log_epoch *epoch;
     struct player player;
     uint64_t seen_matched, seen_ns; /* the last time that a waiting thread saw progress */
 } restore;
+
+static void report(enum resume_stage stage, uint32_t exit_code)
+{
+    resume_report(&restore.resume,
+                  &(struct resume_event){restore.offer, stage, exit_code, restore.identity});
+}
+
+/* " NAME", where the run has other members too. */
+static const char *member_phrase(void)
+{
+    static char phrase[NAME_MAX + 2];
+    if (restore.resume.request->offer_count > 1)
+        snprintf(phrase, sizeof phrase, " %s", restore.resume.offers[restore.offer].member);
+    return phrase;
+}
 
 void restore_fail(int code, const char *format, ...)
 {
@@ -40,24 +72,59 @@ void restore_fail(int code, const char *format, ...)
     vsnprintf(reason.text, sizeof reason.text, format, arguments);
     va_end(arguments);
 
-    message("cannot restore: %s; the log is unchanged", reason.text);
-    resume_report(&restore.request, (struct resume_progress){RESUME_FAILED, exit_code_for(code)});
+    message("cannot restore%s: %s; the log is unchanged", member_phrase(), reason.text);
+    report(RESUME_FAILED, exit_code_for(code));
     _exit((int)exit_code_for(code));
 }
 
 void restore_notice_request(void)
 {
     struct error error;
-    int status = resume_import(&restore.request, &error);
-    restore.is_requested =
-        status == 0 && resume_read_progress(&restore.request).stage == RESUME_NOT_STARTED;
+    int status = resume_read(&restore.resume, &error);
+    restore.part = status == 0 ? PART_UNKNOWN : PART_NONE;
     if (status != -ENOENT)
         keep_protection(status, &error);
 }
 
-bool restore_is_requested(void)
+static int describe_offer(struct channel_request *request, struct error *error)
 {
-    return restore.is_requested;
+    const char *run = restore.resume.request->run;
+    session_describe(request);
+    request->identity = restore.identity;
+    memcpy(request->resume_run, run, sizeof request->resume_run);
+    if (restore.offer == RESUME_NEW_MEMBER)
+        return 0;
+    const struct resume_offer *offer = &restore.resume.offers[restore.offer];
+    request->resume_epoch = offer->epoch;
+    return path_format(request->resume_member, error, "%s/%s", run, offer->member);
+}
+
+/* Gives whether there is an epoch to restore. */
+static bool find_offer(void)
+{
+    struct error error;
+    int status =
+        identity_find_offer(&restore.resume, getpid(), &restore.identity, &restore.offer, &error)
+            ?: describe_offer(&restore.request, &error);
+    return keep_protection(status, &error) && restore.request.resume_epoch;
+}
+
+void restore_meet_no_gpu(const char *reason)
+{
+    if (restore.part == PART_UNKNOWN && is_recording() && find_offer())
+        restore_fail(-ENODEV, "no GPU can be used here: %s", reason);
+}
+
+bool restore_join(struct channel_request *request)
+{
+    if (restore.part != PART_AFRESH)
+        return false;
+    restore.part = PART_NONE;
+    *request = restore.request;
+    /* If a like process was first to the member, this one becomes a new one. */
+    if (resume_take(&restore.resume, restore.offer, &restore.identity, NULL) < 0)
+        request->resume_member[0] = '\0';
+    return true;
 }
 
 struct player *restore_player(void)
@@ -76,23 +143,17 @@ static int check_versions(const struct log_branch_info *info, struct error *erro
 
 static int open_log(struct error *error)
 {
-    struct channel_request request;
-    session_describe(&request);
-    request.resume_epoch = restore.request.epoch;
-    memcpy(request.resume_member, restore.request.member, sizeof request.resume_member);
-
-    return daemon_start(&runtime.daemon, &request, error)
-        ?: log_open(request.resume_member, &restore.log, error)
-        ?: log_choose_epoch(restore.log, request.resume_epoch, &restore.epoch, error)
+    return log_open(restore.request.resume_member, &restore.log, error)
+        ?: log_choose_epoch(restore.log, restore.request.resume_epoch, &restore.epoch, error)
         ?: check_versions(&restore.epoch->branch->info, error)
         ?: log_read_tape(restore.log, restore.epoch, &restore.player.tape, error)
         ?: player_open(&restore.player, error);
 }
 
-static void start_replay(void)
+static void start_trial(void)
 {
-    restore.is_requested = resume_read_progress(&restore.request).stage == RESUME_NOT_STARTED;
-    if (!restore.is_requested)
+    restore.part = find_offer() ? PART_ON_TRIAL : PART_AFRESH;
+    if (restore.part != PART_ON_TRIAL)
         return;
 
     struct error error;
@@ -106,7 +167,40 @@ static void start_replay(void)
 
     runtime.epochs.key = restore.epoch->branch->info.key;
     __atomic_store_n(&runtime.phase, PHASE_REPLAYING, __ATOMIC_RELAXED);
-    resume_report(&restore.request, (struct resume_progress){.stage = RESUME_REPLAYING});
+    report(RESUME_TRYING, 0);
+}
+
+static void end_trial(void)
+{
+    if (restore.part == PART_STRAYED)
+        diverge_with(restore.difference.text);
+    if (restore.part != PART_ON_TRIAL)
+        return;
+
+    struct error error;
+    if (resume_take(&restore.resume, restore.offer, &restore.identity, &error) < 0)
+        restore_fail(-ENOTSUP, "%s", error.text);
+    int status = daemon_start(&runtime.daemon, &restore.request, &error);
+    if (status < 0)
+        restore_fail(status, "%s", error.text);
+    restore.part = PART_TAKEN;
+}
+
+/* The tape stays open, since another thread may be in the middle of a call. */
+static void stray(void)
+{
+    restore.part = PART_STRAYED;
+    __atomic_store_n(&runtime.phase, PHASE_RECORDING, __ATOMIC_RELAXED);
+    runtime_notify();
+}
+
+void restore_meet_difference(struct call *call, const char *what)
+{
+    if (restore.part != PART_ON_TRIAL)
+        diverge(call, what);
+    divergence_describe(call, what, &restore.difference);
+    call->taped = NULL;
+    stray();
 }
 
 /* A replay does no more host work than the recorded run did. */
@@ -122,21 +216,35 @@ void restore_check_progress(const struct call *call, uint64_t since_ns)
         restore.seen_matched = restore.player.matched;
         restore.seen_ns = now;
     }
-    if (restore.player.matched < restore.player.calls &&
-        now - max_u64(restore.seen_ns, since_ns) > restore_patience_ns())
+    if (restore.player.matched == restore.player.calls ||
+        now - max_u64(restore.seen_ns, since_ns) <= restore_patience_ns())
+        return;
+    if (restore.part != PART_ON_TRIAL)
         diverge_by_waiting(call);
+    error_set(&restore.difference, 0, "it has waited %s for a call that no thread has made",
+              format_duration(restore_patience_ns()).text);
+    stray();
 }
 
 void restore_await_others(const struct call *call)
 {
+    if (restore.part == PART_STRAYED)
+        diverge_with(restore.difference.text);
     restore_check_progress(call, 0);
     runtime_await(100 * MILLISECOND);
 }
 
-void restore_await_turn(const struct call *call)
+void restore_await_turn(struct call *call)
 {
-    if (restore.is_requested && is_recording())
-        start_replay();
+    /* It can only fail, and the process may yet fork children that are members of their own. */
+    if (!session_has_driver() && !(call->flags & CALL_WORK)) {
+        call->flags &= ~CALL_TAPED;
+        return;
+    }
+    if (restore.part == PART_UNKNOWN && is_recording())
+        start_trial();
+    if (call->flags & CALL_WORK)
+        end_trial();
     while (is_replaying() && !player_has_turn(&restore.player, thread_identity()))
         restore_await_others(call);
 }
@@ -158,6 +266,7 @@ void restore_go_live_if_done(void)
     if (restore.player.matched < restore.player.calls || restore.is_going_live)
         return;
     restore.is_going_live = true;
+    end_trial();
 
     struct error error;
     uint64_t replayed_ns = session_age_ns();
@@ -166,17 +275,18 @@ void restore_go_live_if_done(void)
     if (status < 0)
         restore_fail(status, "%s", error.text);
 
-    message("restored epoch %" PRIu64 ": replayed %" PRIu64 " calls and skipped %" PRIu64
+    message("restored%s epoch %" PRIu64 ": replayed %" PRIu64 " calls and skipped %" PRIu64
             " kernels in %s, applied and verified %s in %s",
-            restore.epoch->number, restore.player.calls, restore.epoch->cut.launches,
-            format_duration(replayed_ns).text, format_size(restore.epoch->protected_bytes).text,
+            member_phrase(), restore.epoch->number, restore.player.calls,
+            restore.epoch->cut.launches, format_duration(replayed_ns).text,
+            format_size(restore.epoch->protected_bytes).text,
             format_duration(session_age_ns() - replayed_ns).text);
     runtime.launches = restore.epoch->cut.launches;
     player_close(&restore.player);
     log_close(restore.log);
-    restore.is_requested = false;
+    restore.part = PART_NONE;
     __atomic_store_n(&runtime.phase, PHASE_RECORDING, __ATOMIC_RELAXED);
-    resume_report(&restore.request, (struct resume_progress){.stage = RESUME_LIVE});
+    report(RESUME_LIVE, 0);
     session_go_live();
     gate_release();
 }

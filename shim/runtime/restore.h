@@ -1,17 +1,25 @@
-/* A restore, from the tool's request through the replay to going live. The lock is held, except for
- * restore_fail(). */
+/* This process's part in a restore, from the tool's request through the replay to going live. The
+ * lock is held, except for restore_fail(). */
 #ifndef PKFT_SHIM_RUNTIME_RESTORE_H
 #define PKFT_SHIM_RUNTIME_RESTORE_H
 
+#include "logger/channel.h"
 #include "shim/runtime/call.h"
 
 void restore_notice_request(void);
-/* True until this process has gone live, or has found that the request is another's. */
-bool restore_is_requested(void);
+/* Ends the process if it has a member to restore; a mere probe may do without a GPU. */
+void restore_meet_no_gpu(const char *reason);
+/* For a process that starts to log with nothing to replay. If its command is being restored, says
+ * in the request where in that run it belongs, and gives true. */
+bool restore_join(struct channel_request *request);
 
 /* For a taped call: starts the replay at the first. One that comes after the cut waits here until
- * the program is live. */
-void restore_await_turn(const struct call *call);
+ * the program is live. One that comes before cuInit is not taped after all. */
+void restore_await_turn(struct call *call);
+
+/* `call` is not `call->taped`; `what` is as for diverge(). That ends the restore, unless the
+ * process has given no work yet: it may be a probe, and stops replaying. */
+void restore_meet_difference(struct call *call, const char *what);
 
 /* Sleeps until some other thread has made a call, which `call` needs. */
 void restore_await_others(const struct call *call);

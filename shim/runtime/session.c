@@ -19,7 +19,7 @@ struct runtime runtime;
 
 static char start_directory[PATH_MAX];
 static uint64_t start_ns;
-static bool is_open, is_forked;
+static bool is_open, has_driver, is_forked;
 
 /* The program may change its directory long before it uses CUDA. */
 __attribute__((constructor)) static void note_start(void)
@@ -41,10 +41,18 @@ bool session_is_forked(void)
     return is_forked;
 }
 
-/* The driver refuses to work in a forked child, and the shim's threads and locks are not there. */
+bool session_has_driver(void)
+{
+    int count;
+    has_driver = has_driver || driver.cuDeviceGetCount(&count) != CUDA_ERROR_NOT_INITIALIZED;
+    return has_driver;
+}
+
+/* The driver refuses to work in a child that is forked after cuInit, and the shim's threads and
+ * locks are not there. One that is forked earlier may use the GPU like any other process. */
 static void after_fork(void)
 {
-    is_forked = true;
+    is_forked = has_driver;
 }
 
 static void at_exit(int status, void *unused)
@@ -105,20 +113,26 @@ void session_describe(struct channel_request *request)
     memcpy(request->start_directory, start_directory, sizeof start_directory);
 }
 
+static int describe_new_run(struct channel_request *request, struct error *error)
+{
+    session_describe(request);
+    const char *dir = runtime.settings.dir;
+    snprintf(request->name, sizeof request->name, "%s", runtime.settings.name);
+    int length = *dir == '/'
+                     ? snprintf(request->dir, sizeof request->dir, "%s", dir)
+                     : snprintf(request->dir, sizeof request->dir, "%s/%s", start_directory, dir);
+    if (length >= (int)sizeof request->dir || (*dir != '/' && !*start_directory))
+        return error_set(error, -EINVAL,
+                         "PKFT_DIR has no usable absolute path; give a shorter, absolute one");
+    return 0;
+}
+
 void session_start_run(void)
 {
     struct channel_request request;
-    session_describe(&request);
-    const char *dir = runtime.settings.dir;
-    snprintf(request.name, sizeof request.name, "%s", runtime.settings.name);
-    int length = *dir == '/'
-                     ? snprintf(request.dir, sizeof request.dir, "%s", dir)
-                     : snprintf(request.dir, sizeof request.dir, "%s/%s", start_directory, dir);
     struct error error;
-    if (length >= (int)sizeof request.dir || (*dir != '/' && !*start_directory))
-        lose_protection(-EINVAL,
-                        "PKFT_DIR has no usable absolute path; give a shorter, absolute one");
-    else if (keep_protection(daemon_start(&runtime.daemon, &request, &error), &error))
+    int status = restore_join(&request) ? 0 : describe_new_run(&request, &error);
+    if (keep_protection(status ?: daemon_start(&runtime.daemon, &request, &error), &error))
         session_go_live();
 }
 
@@ -145,11 +159,19 @@ void session_go_live(void)
     pump_start();
 }
 
+static bool before_init(struct call *call)
+{
+    (void)call;
+    has_driver = true;
+    return true;
+}
+
 static void after_init(struct call *call)
 {
     struct error error;
-    if (restore_is_requested() && driver_check(call->result, "cuInit", &error) < 0)
-        restore_fail(-ENODEV, "no GPU can be used here: %s", error.text);
+    if (driver_check(call->result, "cuInit", &error) < 0)
+        restore_meet_no_gpu(error.text);
 }
 
-const struct call_kind init_call = {.flags = CALL_ALWAYS | CALL_NO_GATE, .after = after_init};
+const struct call_kind init_call = {
+    .flags = CALL_ALWAYS | CALL_NO_GATE, .before = before_init, .after = after_init};

@@ -10,13 +10,16 @@
 /* Reads the settings at the first call. The lock is held, as for what follows. */
 void session_open(void);
 
-/* Starts a new run, at the first work; a process that gives none leaves no trace. */
+/* Becomes a member of a run, at the first work; a process that gives none leaves no trace. */
 void session_start_run(void);
 /* With the daemon started: begins a branch, and starts to cut. */
 void session_go_live(void);
 
 /* The parts of a request to the daemon that are the same for a new run and a restore. */
 void session_describe(struct channel_request *request);
+
+/* Whether this process has called cuInit. */
+bool session_has_driver(void);
 
 /* These need no lock. */
 bool session_is_forked(void);

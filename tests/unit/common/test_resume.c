@@ -1,4 +1,4 @@
-/* The request's way through the environment, and progress's way back through its file. */
+/* The request's way through the environment, and the events' way back through its file. */
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <stdio.h>
@@ -8,64 +8,67 @@
 #include <unistd.h>
 
 #include "common/resume.h"
-#include "common/util.h"
 
-static struct resume_request request;
+static struct resume resume;
 static struct error error;
+static int file;
 
-TestSuite(resume, .timeout = 30);
-
-static void survives_the_environment(const struct resume_request *sent)
+static void offer_two_members(void)
 {
-    cr_assert_eq(resume_export(sent), 0);
-    cr_assert_eq(resume_import(&request, &error), 0);
-    cr_expect_eq(request.epoch, sent->epoch);
-    cr_expect_str_eq(request.member, sent->member);
-    cr_expect_str_eq(request.progress, sent->progress);
+    static const struct resume_request request = {.offer_count = 2, .run = "/a:1: b/\n%s=é"};
+    static const struct resume_offer offers[] = {{.member = "a-1", .epoch = 7}, {.member = "b-1"}};
+    char path[PATH_MAX];
+    file = memfd_create("request", 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    cr_assert_eq(resume_export(path, &request, offers), 0);
+    cr_assert_eq(resume_read(&resume, &error), 0);
 }
 
-Test(resume, no_character_of_a_path_is_special)
+static void release(void)
 {
-    survives_the_environment(&(struct resume_request){
-        .member = "/a:1: b/\n%s=é", .progress = "/7:x y", .epoch = UINT64_MAX});
+    resume_release(&resume);
 }
 
-Test(resume, the_longest_paths_fit)
+TestSuite(resume, .init = offer_two_members, .fini = release, .timeout = 30);
+
+Test(resume, the_request_arrives_whole)
 {
-    static struct resume_request sent = {.epoch = 1};
-    memset(sent.member, 'm', PATH_MAX - 1);
-    memset(sent.progress, 'p', PATH_MAX - 1);
-    survives_the_environment(&sent);
+    cr_expect_str_eq(resume.request->run, "/a:1: b/\n%s=é");
+    cr_expect(resume.offers[0].epoch == 7 && resume.event_count == 0);
+    cr_expect_str_eq(resume.offers[1].member, "b-1");
 }
 
 Test(resume, no_request_is_told_from_a_bad_one)
 {
+    resume_release(&resume);
     unsetenv(RESUME_VARIABLE);
-    cr_expect_eq(resume_import(&request, &error), -ENOENT);
-
-    static const char *const texts[] = {"1", "yes", "1:", "1:2", "1:0:/p", "1:2:/m", "1:-1:/m/p"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        setenv(RESUME_VARIABLE, texts[i], 1);
-        cr_expect_eq(resume_import(&request, &error), -EINVAL, "%s", texts[i]);
+    cr_expect_eq(resume_read(&resume, &error), -ENOENT);
+    for (const char *const *path = (const char *[]){"", "/", "/proc/self/stat", NULL}; *path;
+         path++) {
+        resume_release(&resume);
+        setenv(RESUME_VARIABLE, *path, 1);
+        cr_expect_eq(resume_read(&resume, &error), -EINVAL, "%s", *path);
         cr_expect_not_null(strstr(error.text, RESUME_VARIABLE));
     }
 }
 
-Test(resume, the_latest_report_is_read)
+Test(resume, a_member_goes_to_the_first_that_takes_it_and_not_to_one_that_only_tries)
 {
-    snprintf(request.progress, PATH_MAX, "/proc/self/fd/%d", memfd_create("progress", 0));
-    cr_expect_eq(resume_read_progress(&request).stage, RESUME_NOT_STARTED);
-    resume_report(&request, (struct resume_progress){.stage = RESUME_REPLAYING});
-    cr_expect_eq(resume_read_progress(&request).stage, RESUME_REPLAYING);
-    resume_report(&request, (struct resume_progress){RESUME_FAILED, 76});
-    cr_expect_eq(resume_read_progress(&request).stage, RESUME_FAILED);
-    cr_expect_eq(resume_read_progress(&request).exit_code, 76);
+    struct identity probe = {.pid = 1}, first = {.pid = 2}, second = {.pid = 3};
+    resume_report(&resume, &(struct resume_event){0, RESUME_TRYING, 0, probe});
+    cr_expect_eq(resume_take(&resume, 0, &first, &error), 0);
+    cr_expect_eq(resume_take(&resume, 0, &second, &error), -EBUSY);
+    cr_expect_not_null(strstr(error.text, "process 2 has taken member a-1"));
+    resume_report(&resume, &(struct resume_event){0, RESUME_TRYING, 0, probe});
+    cr_expect_eq(resume_take(&resume, RESUME_NEW_MEMBER, &second, &error), 0);
+    cr_expect_eq(resume_stage_of(&resume, 0), RESUME_TAKEN);
+    cr_expect_eq(resume_stage_of(&resume, 1), RESUME_NOT_STARTED);
 }
 
-Test(resume, a_report_to_a_tool_that_has_gone_creates_nothing)
+Test(resume, a_report_leaves_alone_whatever_has_the_path_of_a_tool_that_has_gone)
 {
-    snprintf(request.progress, PATH_MAX, "gone-%d", getpid());
-    resume_report(&request, (struct resume_progress){.stage = RESUME_LIVE});
-    cr_expect_eq(unlink(request.progress), -1);
-    cr_expect_eq(resume_read_progress(&request).stage, RESUME_NOT_STARTED);
+    cr_assert_eq(dup2(memfd_create("another", 0), file), file);
+    resume_report(&resume, &(struct resume_event){.stage = RESUME_LIVE});
+    cr_expect_eq(lseek(file, 0, SEEK_END), 0);
+    cr_expect_eq(resume_take(&resume, 0, &(struct identity){0}, &error), -EINVAL);
 }

@@ -92,6 +92,7 @@ static int map_channel(struct fake_program *program)
     require(fd >= 0 && ftruncate(fd, (off_t)channel_bytes()) == 0, "cannot create a channel");
     program->header = mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     require(program->header != MAP_FAILED, "cannot map a channel");
+    madvise(program->header, channel_bytes(), MADV_DONTFORK);
     program->messages = channel_messages(program->header);
 
     pthread_mutexattr_t attributes;
@@ -363,14 +364,14 @@ int fake_commit(struct fake_program *program, struct error *error)
 void fake_stop(struct fake_program *program, bool finished)
 {
     store_release(&program->header->finished, finished);
-    store_release(&program->header->closed, 1);
-    doorbell_ring(&program->header->to_daemon);
+    munmap(program->header, channel_bytes());
     int status = 0;
-    for (uint64_t start = clock_now_ns(); waitpid(program->daemon, &status, WNOHANG) == 0;)
-        wait_a_little(program, start);
+    for (uint64_t start = clock_now_ns(); waitpid(program->daemon, &status, WNOHANG) == 0;) {
+        require(clock_now_ns() - start < PATIENCE_NS, "pkft-logd does not end");
+        clock_sleep_ns(100 * MICROSECOND);
+    }
     require(!WIFSIGNALED(status) || WTERMSIG(status) == SIGKILL, "pkft-logd crashed");
 
-    munmap(program->header, channel_bytes());
     for (size_t i = 0; i < program->extents.count; i++)
         free(program->extents.items[i].seeds);
     free(program->extents.items);
@@ -403,7 +404,7 @@ void fake_run(const char *dir, const char *name, char *const *command,
     command_label(command, label);
     struct run_record run = {clock_wall_ns(), leader, (char *)working_directory, (char **)command,
                              (char **)environment};
-    struct enrolment enrolment = {dir, name, &run, label, false};
+    struct enrolment enrolment = {dir, name, &run, label, false, false, NULL};
     require(enrol_member(storage_pwrite(), &enrolment, member_folder, &error) == 0, error.text);
 
     struct writer *writer;

@@ -66,7 +66,7 @@ void fake_revoke(struct fake_program *program, uint64_t count, const char *reaso
 /* Commits the model's state and waits until it is durable; or gives the daemon's failure. */
 int fake_commit(struct fake_program *program, struct error *error);
 
-/* Closes the channel, waits for the daemon to end, and releases everything. */
+/* Unmaps the channel, waits for the daemon to end, and releases everything. */
 void fake_stop(struct fake_program *program, bool finished);
 
 /* The parts of the calls above, for tests of the channel itself. They leave the model alone. */

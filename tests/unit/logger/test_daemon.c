@@ -209,6 +209,30 @@ Test(daemon, a_resume_changes_nothing_until_it_begins_and_no_old_file_ever)
     log_close(log);
 }
 
+Test(daemon, a_member_that_runs_afresh_keeps_its_history_and_builds_on_none_of_it)
+{
+    start_with_an_epoch(scratch);
+    fake_tape(&program, "old", 3);
+    assert_ok(fake_commit(&program, &error), error);
+    fake_stop(&program, true);
+    uint64_t before = file_checksum("000001-000001.seg");
+
+    struct channel_request request = {.magic = CHANNEL_MAGIC, .pid = (uint64_t)getpid()};
+    path_format(request.resume_member, NULL, "%s", only_member(scratch));
+    assert_ok(fake_launch(&program, &request, &error), error);
+    fake_begin(&program);
+    fake_allocate(&program, 1, 2);
+    assert_ok(fake_commit(&program, &error), error);
+    fake_stop(&program, false);
+
+    struct log *log = open_verified(scratch, 3);
+    const struct log_epoch *epoch;
+    assert_ok(log_choose_epoch(log, 0, &epoch, &error), error);
+    cr_assert(epoch->number == 3 && epoch->parent == 0 && epoch->total_tape_bytes == 0);
+    cr_assert(file_checksum("000001-000001.seg") == before && state_now() == MEMBER_UNFINISHED);
+    log_close(log);
+}
+
 Test(daemon, a_member_has_one_owner_until_its_daemon_dies)
 {
     struct fake_program second;

@@ -297,11 +297,16 @@ Test(processes, a_stale_pwd_is_not_the_working_directory)
     cr_assert_str_eq(catalog.runs->working_directory, scratch);
 }
 
-Test(processes, a_supervisor_is_never_the_command_even_with_the_shim)
+Test(processes, a_supervisors_command_is_what_follows_its_dashes_and_it_alone_finishes_the_run)
 {
-    cr_assert_eq(run_script("cp $BASH pkft-run; LD_PRELOAD=$SHIM ./pkft-run -c '$GPU; exit'"), 0);
+    cr_assert_eq(run_script("cp $BASH pkft-run\n"
+                            "LD_PRELOAD=$SHIM ./pkft-run -c '$GPU; exit' -- given -- words"),
+                 0);
     cr_assert_eq(catalog.run_count, 1);
-    cr_assert_str_eq(catalog.runs->command[0], getenv("GPU"));
+    char **command = catalog.runs->command;
+    cr_assert(strcmp(command[0], "given") == 0 && strcmp(command[2], "words") == 0 && !command[3]);
+    cr_assert(catalog.runs->members->status.state == MEMBER_FINISHED &&
+              catalog.runs->state == MEMBER_UNFINISHED);
 }
 
 Test(processes, started_by_hand_the_daemon_explains_itself)

@@ -189,7 +189,7 @@ Test(storage, a_run_appears_whole_or_not_at_all)
     struct run_record run = {1, "leader", "/", (char *[]){"train", NULL}, (char *[]){NULL}};
     for (unsigned nth = 1;; nth++) {
         char folder[PATH_MAX];
-        struct enrolment enrolment = {in_scratch("a/b"), "job", &run, "train", false};
+        struct enrolment enrolment = {in_scratch("a/b"), "job", &run, "train", false, false, NULL};
         int status = enrol_member(faulty(storage_pwrite(), nth), &enrolment, folder, &error);
         cr_assert_eq(status, disk.operations < nth ? 0 : -ENOSPC, "operation %u", nth);
 

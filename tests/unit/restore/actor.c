@@ -9,10 +9,11 @@
 #include <unistd.h>
 
 #include "common/resume.h"
+#include "logger/folder.h"
 #include "tests/unit/logger/support.h"
 
 static struct fake_program program;
-static struct resume_request request;
+static struct resume resume;
 static struct error error;
 
 static void must(int status)
@@ -39,6 +40,15 @@ static void show_variable(const char *name)
     printf("%s=%s\n", name, value ? value : "(unset)");
 }
 
+/* These logs have no identities, so the actor always plays the first member. */
+static const char *offered_member(void)
+{
+    static char folder[PATH_MAX];
+    must(resume_read(&resume, &error));
+    must(path_format(folder, &error, "%s/%s", resume.request->run, resume.offers->member));
+    return folder;
+}
+
 static void show(const char *what)
 {
     char directory[PATH_MAX];
@@ -49,8 +59,8 @@ static void show(const char *what)
     } else if (strcmp(what, "daemon") == 0) {
         printf("daemon %d\n", program.daemon);
     } else {
-        must(resume_import(&request, &error));
-        printf("epoch %" PRIu64 " of %s\n", request.epoch, request.member);
+        const char *member = offered_member();
+        printf("epoch %" PRIu64 " of %s\n", resume.offers->epoch, member);
     }
 }
 
@@ -58,13 +68,14 @@ static void report(enum resume_stage stage, int exit_code)
 {
     /* Programs such as Python's subprocess module pass on no open file. */
     closefrom(STDERR_FILENO + 1);
-    must(resume_import(&request, &error));
-    resume_report(&request, (struct resume_progress){stage, (uint32_t)exit_code});
+    must(resume_read(&resume, &error));
+    resume_report(&resume,
+                  &(struct resume_event){.stage = stage, .exit_code = (uint32_t)exit_code});
 }
 
 static void reach(const char *stage)
 {
-    report(strcmp(stage, "live") == 0 ? RESUME_LIVE : RESUME_REPLAYING, 0);
+    report(strcmp(stage, "live") == 0 ? RESUME_LIVE : RESUME_TAKEN, 0);
 }
 
 static void fail(const char *exit_code)
@@ -75,10 +86,11 @@ static void fail(const char *exit_code)
 /* Starts or resumes the run as the environment says, and commits this many epochs. */
 static void log_epochs(const char *count)
 {
-    if (resume_import(&request, &error) == 0) {
-        must(fake_resume(&program, request.member, request.epoch, &error));
+    if (getenv(RESUME_VARIABLE)) {
+        const char *member = offered_member();
+        must(fake_resume(&program, member, resume.offers->epoch, &error));
         fake_begin(&program);
-        resume_report(&request, (struct resume_progress){.stage = RESUME_LIVE});
+        resume_report(&resume, &(struct resume_event){.stage = RESUME_LIVE});
     } else {
         must(fake_start(&program, getenv("PKFT_DIR"), getenv("PKFT_NAME"), &error));
         fake_begin(&program);

@@ -103,11 +103,24 @@ Test(choosing, a_damaged_log_gives_65_and_names_the_file)
     cr_expect_str_empty(result.out);
 }
 
-Test(choosing, several_members_give_69)
+Test(choosing, several_members_of_unknown_identity_give_69)
 {
     const char *member = make_run("job", 1, TELLS_REQUEST);
     cr_assert_eq(RUN("/bin/cp", "-a", (char *)member, formatted("%s2", member)).status, 0);
-    EXPECT_END(RUN("pkft-restore"), 69, "2 members");
+    EXPECT_END(RUN("pkft-restore"), 69, "2 of its members");
+    EXPECT_END(RUN("pkft-restore", "--epoch", "1"), 64, "--epoch needs one unfinished member");
+}
+
+Test(choosing, a_damaged_identity_gives_65)
+{
+    struct fake_program program;
+    cr_assert_eq(fake_start(&program, log_dir, "job", &error), 0, "%s", error.text);
+    fake_begin(&program);
+    cr_assert_eq(fake_commit(&program, &error), 0);
+    fake_stop(&program, false);
+    json_t *paths = parsed(formatted("[%s]", shown("job", "members/0/path")));
+    flip_byte(formatted("%s/identity", json_string_value(json_array_get(paths, 0))), 20);
+    EXPECT_END(RUN("pkft-restore", "--", actor), 65, "identity is damaged");
 }
 
 Test(choosing, a_run_whose_program_lives_gives_75)

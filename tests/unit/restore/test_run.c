@@ -69,6 +69,19 @@ Test(run, a_run_without_an_epoch_is_followed_by_a_new_one_and_left_as_it_was)
     cr_expect_str_eq(shown("job.1", "state"), "\"unfinished\"");
 }
 
+Test(run, it_finishes_its_own_run_and_no_other_that_began_meanwhile)
+{
+    const char *script = "until [ -e go ]; do echo waiting 1; sleep 0.02; done; $0 log=1";
+    struct process tool =
+        start(WORDS("pkft-run", "--name", "job", "--", "sh", "-c", (char *)script, actor));
+    await(tool.out_fd, "waiting ");
+    make_run("job", 1, WORDS(actor));
+    cr_assert_eq(symlink(".", "go"), 0);
+    cr_expect_eq(finish(tool).status, 0);
+    cr_expect_str_eq(shown("job.1", "state"), "\"unfinished\"");
+    cr_expect_str_eq(shown("job.2", "state"), "\"finished\"");
+}
+
 Test(run, a_name_is_never_taken_for_another_runs_id)
 {
     make_run("llama-3", 1, WORDS(actor));
