@@ -155,6 +155,28 @@ CUresult api_device_capability(int *major, int *minor, CUdevice device)
     return api_device_attribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
+#define VALUE_OF(attribute) attributes[CU_DEVICE_ATTRIBUTE_##attribute]
+
+CUresult api_device_properties(CUdevprop *answer, CUdevice device)
+{
+    TRY(device_check(device));
+    CUdevprop properties = {
+        .maxThreadsPerBlock = VALUE_OF(MAX_THREADS_PER_BLOCK),
+        .maxThreadsDim = {VALUE_OF(MAX_BLOCK_DIM_X), VALUE_OF(MAX_BLOCK_DIM_Y),
+                          VALUE_OF(MAX_BLOCK_DIM_Z)},
+        .maxGridSize = {VALUE_OF(MAX_GRID_DIM_X), VALUE_OF(MAX_GRID_DIM_Y),
+                        VALUE_OF(MAX_GRID_DIM_Z)},
+        .sharedMemPerBlock = VALUE_OF(MAX_SHARED_MEMORY_PER_BLOCK),
+        .totalConstantMemory = VALUE_OF(TOTAL_CONSTANT_MEMORY),
+        .SIMDWidth = VALUE_OF(WARP_SIZE),
+        .memPitch = VALUE_OF(MAX_PITCH),
+        .regsPerBlock = VALUE_OF(MAX_REGISTERS_PER_BLOCK),
+        .clockRate = VALUE_OF(CLOCK_RATE),
+        .textureAlign = VALUE_OF(TEXTURE_ALIGNMENT),
+    };
+    return ANSWER(answer, properties);
+}
+
 CUresult api_device_by_bus_id(CUdevice *device, const char *wanted)
 {
     TRY(valid_if(wanted));

@@ -67,3 +67,13 @@ CUresult api_available_shared_bytes(size_t *bytes, CUfunction handle, int blocks
     }
     return ANSWER(bytes, fitting);
 }
+
+/* The devices have no clusters. */
+CUresult api_cluster_occupancy(int *answer, CUfunction handle, const CUlaunchConfig *config)
+{
+    struct function *function;
+    TRY(function_resolve(handle, NULL, &function));
+    TRY(valid_if(config));
+    TRY(ANSWER(answer, 0));
+    return CUDA_ERROR_NOT_SUPPORTED;
+}

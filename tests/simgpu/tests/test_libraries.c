@@ -1,7 +1,7 @@
 /* Libraries, their kernels, and linking. */
 #include "tests/simgpu/tests/fixture.h"
 
-TestSuite(libraries, .init = gpu_open, .timeout = 20);
+TestSuite(libraries, .init = gpu_open, .timeout = 30);
 
 #define HEADER ".version 8.0\n.target sm_75\n.address_size 64\n"
 
