@@ -25,10 +25,11 @@ bool taping_match(struct call *call)
         return false;
 
     call->taped = player_next_call(restore_player(), thread_identity());
-    if (call->taped->entry.label != label_id(&call->label))
-        diverge(call, NULL);
-    if (call->taped->entry.shape != call->entry.shape)
-        diverge(call, "code, sizes or addresses");
+    bool is_same_function = call->taped->entry.label == label_id(&call->label);
+    if (!is_same_function || call->taped->entry.shape != call->entry.shape) {
+        restore_meet_difference(call, is_same_function ? "code, sizes or addresses" : NULL);
+        return false;
+    }
     call->result = (CUresult)call->taped->entry.result;
     return true;
 }
