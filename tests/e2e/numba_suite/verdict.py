@@ -54,18 +54,23 @@ def summarise_pass(name, tests, processes):
     )
 
 
+def first_loss(result):
+    """A test's child processes may each say so too."""
+    losses = (line.removeprefix(LOSS) for line in result["messages"] if line.startswith(LOSS))
+    return next(losses, "").removesuffix("; the program runs on")
+
+
 def summarise_protection(tests, processes):
     results = newest_results(processes)
     passed = [results[test] for test in tests if results.get(test, {}).get("outcome") == "passed"]
-    losses = [line for result in passed for line in result["messages"] if line.startswith(LOSS)]
-    protected = sum(not any(LOSS in line for line in result["messages"]) for result in passed)
+    losses = [loss for loss in map(first_loss, passed) if loss]
     processes = current(tests, processes)
 
     def total(field):
         return sum(process[field] for process in processes)
 
-    yield f"{protected} tests passed while protected; the others ended protection:"
-    yield from tally(line.removeprefix(LOSS) for line in losses)
+    yield f"{len(passed) - len(losses)} tests passed while protected; the others ended protection:"
+    yield from tally(losses)
     yield (
         f"{total('epochs')} epochs, {total('audited_epochs')} of them tracked and audited; "
         f"{total('missed_pages')} missed pages"
