@@ -269,12 +269,23 @@ CUresult api_without_effect(void)
     return CUDA_SUCCESS;
 }
 
-/* Only a context with one user may be detached, and there is no call to add another. */
+CUresult api_context_attach(CUcontext *handle, unsigned flags)
+{
+    TRY(valid_if(handle && flags == 0));
+    top_of_stack()->attach_count++;
+    *handle = top_of_stack()->handle;
+    return CUDA_SUCCESS;
+}
+
 CUresult api_context_detach(CUcontext handle)
 {
-    const struct context *context = top_of_stack();
-    return context && context->handle == handle ? api_context_destroy(handle)
-                                                : CUDA_ERROR_INVALID_CONTEXT;
+    struct context *context = top_of_stack();
+    if (!context || context->handle != handle)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!context->attach_count)
+        return api_context_destroy(handle);
+    context->attach_count--;
+    return CUDA_SUCCESS;
 }
 
 static CUresult find_primary(CUdevice device, struct context **context)

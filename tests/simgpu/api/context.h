@@ -24,6 +24,7 @@ struct context {
     uint64_t id;
     unsigned flags;
     bool is_active;
+    unsigned attach_count;
     unsigned retain_count; /* of a primary context */
     struct map thread_streams;
     size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];

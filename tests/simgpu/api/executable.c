@@ -6,6 +6,7 @@
 
 #include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/api/unfold.h"
+#include "tests/simgpu/api/user_object.h"
 #include "tests/simgpu/base/report.h"
 
 static void destroy(void *object)
@@ -113,6 +114,7 @@ CUresult api_executable_launch(CUgraphExec handle, CUstream stream_handle)
     graph_unfold(executable->graph, stream,
                  executable->flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY, start, end);
     work_hold(&executable->last_launch, end);
+    user_objects_keep_until(executable->graph, end);
     stream_submit(stream, end);
     return settings.launch_blocking ? wait_for_work(end) : CUDA_SUCCESS;
 }

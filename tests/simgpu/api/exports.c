@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "tests/simgpu/api/absent.h"
 
 /* The parameters are types, and the arguments are names: neither can take parentheses.
  * NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -95,9 +96,9 @@ CUresult api_look_up(const char *name, void **address, int version, cuuint64_t f
             is_preferred(each, best))
             best = each;
     }
-    *address = best ? best->address : NULL;
+    *address = best ? best->address : absent_find(name, version);
     if (status)
-        *status = best ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;
+        *status = *address ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;
     return CUDA_SUCCESS;
 }
 

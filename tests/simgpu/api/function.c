@@ -145,6 +145,14 @@ CUresult api_function_set_cache(CUfunction handle, CUfunc_cache cache)
     return function_set_cache(function, cache);
 }
 
+/* PyCUDA sets it before each launch, though only cuLaunch and cuLaunchGrid would use it. */
+CUresult api_function_set_shape(CUfunction handle, int x, int y, int z)
+{
+    struct function *function;
+    TRY(function_find(handle, &function));
+    return valid_if(x > 0 && y > 0 && z > 0);
+}
+
 /* The banks have one size, so the choice has no effect. */
 CUresult api_function_set_banks(CUfunction handle, CUsharedconfig banks)
 {

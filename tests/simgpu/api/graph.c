@@ -7,6 +7,7 @@
 
 #include "common/util.h"
 #include "tests/simgpu/api/handles.h"
+#include "tests/simgpu/api/user_object.h"
 #include "tests/simgpu/base/report.h"
 
 CUresult graph_find(CUgraph handle, struct graph **graph)
@@ -67,6 +68,7 @@ struct graph *graph_copy(const struct graph *graph)
     }
     for (size_t i = 0; i < graph->edges.count; i++)
         must(ARRAY_PUSH(&copy->edges, graph->edges.items[i]));
+    user_objects_share(graph, copy);
     return copy;
 }
 
@@ -98,6 +100,7 @@ void graph_free(struct graph *graph)
         handle_destroy(graph->handle);
     free(graph->nodes.items);
     free(graph->edges.items);
+    user_objects_release(graph);
     free(graph);
 }
 

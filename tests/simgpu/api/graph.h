@@ -23,6 +23,7 @@ struct graph {
     bool is_programs; /* and not a node's, an executable's or a capture's */
     ARRAY(struct node *) nodes;
     ARRAY(struct edge) edges;
+    ARRAY(struct user_object *) user_objects;
 };
 
 struct graph *graph_new(void);

@@ -22,6 +22,7 @@ enum handle_kind {
     HANDLE_GRAPH,
     HANDLE_NODE,
     HANDLE_EXECUTABLE,
+    HANDLE_USER_OBJECT,
     HANDLE_KIND_COUNT
 };
 

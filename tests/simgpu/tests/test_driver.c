@@ -2,6 +2,7 @@
 #include "tests/simgpu/tests/fixture.h"
 
 #include <dlfcn.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -141,6 +142,56 @@ Test(driver, contexts_form_a_stack, .init = gpu_open)
     OK(cuCtxGetCurrent(&seen));
     cr_assert_eq(seen, test_context);
     GIVES(INVALID_CONTEXT, cuCtxSetCurrent(second));
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+Test(driver, the_last_detach_destroys_a_context, .init = gpu_open)
+{
+    CUcontext second, seen;
+    OK(cuCtxCreate(&second, NULL, 0, 0));
+    GIVES(INVALID_CONTEXT, cuCtxDetach(test_context));
+    OK(cuCtxAttach(&seen, 0));
+    cr_assert_eq(seen, second);
+    OK(cuCtxDetach(second));
+    OK(cuCtxSetCurrent(second));
+    OK(cuCtxDetach(second));
+    GIVES(INVALID_CONTEXT, cuCtxSetCurrent(second));
+}
+#pragma GCC diagnostic pop
+
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+Test(driver, a_user_object_lives_as_long_as_its_graphs, .init = gpu_open)
+{
+    sem_t destroyed;
+    CUuserObject object;
+    CUgraph graph;
+    CUgraphExec executable;
+    sem_init(&destroyed, 0, 0);
+    OK(cuUserObjectCreate(&object, &destroyed, post, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphReleaseUserObject(graph, object, 1));
+    OK(cuGraphDestroy(graph));
+    OK(cuUserObjectRetain(object, 2));
+    OK(cuUserObjectRelease(object, 2));
+    OK(cuGraphLaunch(executable, NULL));
+    OK(cuGraphExecDestroy(executable));
+    GIVES(INVALID_VALUE, cuUserObjectRetain(object, 1));
+    cr_assert_eq(sem_wait(&destroyed), 0);
+}
+
+Test(driver, an_absent_function_is_found_and_refuses, .init = gpu_open)
+{
+    void *address;
+    OK(cuGetProcAddress("cuGreenCtxDestroy", &address, CUDA_VERSION, 0, NULL));
+    cr_assert_not_null(address);
+    GIVES(NOT_SUPPORTED, cuGreenCtxDestroy(address));
 }
 
 Test(driver, the_last_release_of_the_primary_context_frees_what_it_owns)

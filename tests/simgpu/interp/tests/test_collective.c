@@ -53,6 +53,20 @@ RIG_TEST(collective, a_shuffle_from_an_absent_lane_gives_garbage)
     cr_assert_neq(rig->words[0], 0);
 }
 
+/* Word i of the tile holds i, and lane t gives the address of row 31 - t. */
+RIG_TEST(collective, ldmatrix_deals_each_row_to_four_lanes)
+{
+    rig_run_body(rig, 32, ".shared .align 16 .b8 tile[528];",
+                 "mov.u32 %r8, tile; mad.lo.u32 %r9, %t, 16, %r8; shl.b32 %r0, %t, 2;"
+                 "add.u32 %r1, %r0, 1; add.u32 %r2, %r0, 2; add.u32 %r3, %r0, 3;"
+                 "st.shared.v4.b32 [%r9+16], {%r0, %r1, %r2, %r3}; bar.sync 0;"
+                 "sub.u32 %r0, 31, %t; mad.lo.u32 %r0, %r0, 16, %r8;"
+                 "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r0, %r1, %r2, %r3}, [%r0+16];"
+                 "st.u32 [%own], %r0; st.u32 [%own+128], %r1;"
+                 "st.u32 [%own+256], %r2; st.u32 [%own+384], %r3;");
+    EXPECT_WORDS(rig, 128, (31 - t / 4) * 4 + t % 4);
+}
+
 RIG_TEST(collective, votes)
 {
     run_warp(rig, P1_IF_ODD "vote.sync.ballot.b32 %r0, !%p1, -1;" STORE_R0);
