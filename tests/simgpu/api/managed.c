@@ -43,6 +43,8 @@ static CUresult find_pages(CUdeviceptr address, size_t bytes, struct pages *page
 
 static CUresult check_place(CUdevice place)
 {
+    if (place < CU_DEVICE_CPU)
+        return CUDA_ERROR_INVALID_DEVICE;
     return place == CU_DEVICE_CPU ? CUDA_SUCCESS : device_check(place);
 }
 
