@@ -1,0 +1,134 @@
+/* Takes some steps, does one thing that a replay cannot restore, and takes some more. */
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/e2e/programs/scenario.h"
+
+#define HANDLE_FILE "handle"
+
+static void use_managed_memory(const struct gpu *gpu)
+{
+    CUdeviceptr managed;
+    CHECK(cuMemAllocManaged(&managed, 400, CU_MEM_ATTACH_GLOBAL));
+    CHECK(cuMemsetD32(managed, 3, 100));
+    launch(gpu->stir, NULL, managed, 100, 1);
+    print_words("managed", managed, 100);
+}
+
+static void use_pinned_memory(const struct gpu *gpu)
+{
+    uint32_t *pinned;
+    CUdeviceptr on_device;
+    CHECK(cuMemHostAlloc((void **)&pinned, 4, CU_MEMHOSTALLOC_DEVICEMAP));
+    CHECK(cuMemHostGetDevicePointer(&on_device, pinned, 0));
+    *pinned = 5;
+    if (is_variant("pinned-upload"))
+        CHECK(cuMemcpyHtoD(new_words(2), &on_device, sizeof on_device));
+    else
+        launch(gpu->stir, NULL, on_device, 1, 1);
+    CHECK(cuCtxSynchronize());
+    printf("pinned %u\n", *pinned);
+}
+
+static void use_array(const struct gpu *gpu)
+{
+    CUarray array;
+    CUDA_ARRAY3D_DESCRIPTOR shape = {
+        16, 4, 0, CU_AD_FORMAT_UNSIGNED_INT32, 1, CUDA_ARRAY3D_SURFACE_LDST};
+    CHECK(cuArray3DCreate(&array, &shape));
+    CUDA_MEMCPY2D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .srcDevice = gpu->state,
+                         .srcPitch = 64,
+                         .dstMemoryType = CU_MEMORYTYPE_ARRAY,
+                         .dstArray = array,
+                         .WidthInBytes = 64,
+                         .Height = 4};
+    CUsurfObject surface;
+    if (is_variant("array"))
+        CHECK(cuMemcpy2D(&box));
+    else
+        CHECK(cuSurfObjectCreate(&surface, &(CUDA_RESOURCE_DESC){.resType = CU_RESOURCE_TYPE_ARRAY,
+                                                                 .res.array.hArray = array}));
+}
+
+/* Another process changes the state through an IPC handle. */
+static void share(const struct gpu *gpu)
+{
+    CUipcMemHandle handle;
+    CHECK(cuIpcGetMemHandle(&handle, gpu->state));
+    FILE *file = fopen(HANDLE_FILE, "w");
+    if (!file || fwrite(&handle, sizeof handle, 1, file) != 1 || fclose(file) != 0)
+        abort();
+
+    pid_t child;
+    int status;
+    if (posix_spawn(&child, "/proc/self/exe", NULL, NULL, (char *[]){"scenario", "importer", NULL},
+                    environ) != 0 ||
+        waitpid(child, &status, 0) != child || status != 0)
+        abort();
+}
+
+void run_importer(void)
+{
+    CUipcMemHandle handle;
+    FILE *file = fopen(HANDLE_FILE, "r");
+    if (!file || fread(&handle, sizeof handle, 1, file) != 1 || fclose(file) != 0)
+        abort();
+
+    CUcontext context;
+    CUmodule module = NULL;
+    CUdeviceptr shared, base;
+    size_t size;
+    unsetenv("TEST_HOLD");
+    CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuIpcOpenMemHandle(&shared, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    CHECK(cuMemGetAddressRange(&base, &size, shared + 8));
+    printf("imported %zu bytes, from their start: %d\n", size, base == shared);
+    launch(load_kernel(kernels_ptx, "shake", &module), NULL, shared, STATE_WORDS, 9);
+    CHECK(cuCtxSynchronize());
+    CHECK(cuIpcCloseMemHandle(shared));
+}
+
+/* How NCCL shares its buffers. */
+static void export_mapping(const struct gpu *gpu)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .requestedHandleTypes =
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu->device}};
+    CUmemGenericAllocationHandle memory;
+    int fd;
+    CHECK(cuMemCreate(&memory, 2 << 20, &properties, 0));
+    CHECK(cuMemExportToShareableHandle(&fd, memory, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    close(fd);
+}
+
+void run_unrestorable(void)
+{
+    struct gpu gpu = gpu_open(0);
+    CUdeviceptr earlier = new_words(100);
+    CUmodule module = NULL;
+    take_steps(&gpu);
+    fprintf(stderr, "before\n");
+    if (is_variant("managed"))
+        use_managed_memory(&gpu);
+    else if (is_variant("pinned") || is_variant("pinned-upload"))
+        use_pinned_memory(&gpu);
+    else if (is_variant("malloc"))
+        launch(load_kernel(heap_ptx, "use_heap", &module), NULL, gpu.state, STATE_WORDS, 1);
+    else if (is_variant("array") || is_variant("surface"))
+        use_array(&gpu);
+    else if (is_variant("ipc"))
+        share(&gpu);
+    else
+        export_mapping(&gpu);
+    fprintf(stderr, "after\n");
+
+    /* What the arena gave before must still work, and be freed. */
+    CHECK(cuMemFree(earlier));
+    print_words("new", new_words(100), 100);
+    take_steps(&gpu);
+}

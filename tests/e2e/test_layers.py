@@ -1,0 +1,69 @@
+"""Each folder, and each layer of the shim, includes only what lies below it."""
+
+import re
+
+from harness import SOURCE
+
+SHIM_LAYERS = [
+    ["driver"],
+    ["memory", "objects"],
+    ["kernels", "executor"],
+    ["epoch"],
+    ["tape"],
+    ["runtime"],
+    ["interpose", "api"],
+]
+MAY_USE = {
+    "common": [],
+    "ringbuf": ["common/"],
+    "ptxrewrite": ["common/"],
+    "logger": ["common/", "ringbuf/"],
+    "restore": ["common/", "logger/"],
+    "shim": ["common/", "ringbuf/", "logger/records.h", "logger/channel.h", "logger/reader.h"],
+}
+
+
+def sources(folder):
+    found = [
+        p for p in (SOURCE / folder).rglob("*") if p.suffix in {".c", ".h", ".cu", ".cuh", ".S"}
+    ]
+    assert found
+    return found
+
+
+def includes(folder):
+    return [
+        (str(path.relative_to(SOURCE)), name)
+        for path in sources(folder)
+        for name in re.findall(r'^#include [<"](.*)[">]', path.read_text(), re.MULTILINE)
+    ]
+
+
+def is_own(name):
+    return (SOURCE / name).is_file()
+
+
+def test_folders():
+    for folder, allowed in MAY_USE.items():
+        prefixes = (f"{folder}/", *allowed)
+        assert not [(p, n) for p, n in includes(folder) if is_own(n) and not n.startswith(prefixes)]
+
+
+def test_layers_of_the_shim():
+    rank = {name: number for number, layer in enumerate(SHIM_LAYERS) for name in layer}
+    assert set(rank) == {path.name for path in (SOURCE / "shim").iterdir() if path.is_dir()}
+    assert not [
+        (path, name)
+        for path, name in includes("shim")
+        if name.startswith("shim/") and rank[name.split("/")[1]] > rank[path.split("/")[1]]
+    ]
+
+
+def test_only_the_shim_talks_to_cuda():
+    for folder in MAY_USE.keys() - {"shim"}:
+        assert not [(path, name) for path, name in includes(folder) if name.startswith("cuda")]
+
+
+def test_no_product_code_knows_of_the_software_gpu():
+    knowing = re.compile(r"simgpu|pkft.sim|simulat|software gpu", re.IGNORECASE)
+    assert not [p for folder in MAY_USE for p in sources(folder) if knowing.search(p.read_text())]

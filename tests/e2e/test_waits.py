@@ -1,0 +1,48 @@
+"""Calls that wait for every running kernel do not hang behind the executor."""
+
+import os
+import signal
+
+import pytest
+from harness import BUILD, check_log_against_gpu
+
+WAITS = [BUILD / "tests/e2e/programs/scenario", "waits"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"PKFT_INTERVAL": "1launch"},
+        {"PKFT_INTERVAL": "1ms", "PKFT_BUDGET": "100%", "PKFT_STAGING": "256KiB"},
+    ],
+    ids=["draining", "pre-copying"],
+)
+def test_with_an_epoch_in_flight(lab, trace, settings):
+    epochs = lab.check_restores(WAITS, most=1, **settings)
+    protected = trace.processes()[1]
+    check_log_against_gpu(lab.member(), 1, protected)
+    assert protected.own_kernels.count("pkft_executor") > len(epochs)
+    assert any(epoch["pre_copied"] for epoch in epochs) == ("PKFT_STAGING" in settings)
+
+
+@pytest.mark.parametrize("variable", ["CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"])
+def test_with_one_queue_or_blocking_launches(lab, variable):
+    lab.environment[variable] = "1"
+    lab.check_restores(WAITS, most=1, PKFT_INTERVAL="5launches")
+
+
+def test_with_a_daemon_that_takes_nothing(lab):
+    expected = lab.plain(WAITS).succeeded().output
+    job = lab.start_protected(WAITS, TEST_HOLD=1, PKFT_INTERVAL="1ms", PKFT_BUDGET="100%")
+    job.wait_until(lambda: any(run["members"] for run in lab.inspect("list")["runs"]))
+    job.wait_until(lambda: lab.member()["daemon_pid"])
+    daemon = lab.member()["daemon_pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        assert job.output() != expected
+        job.wait_until(lambda: job.output() == expected)
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    job.wait_until(lambda: lab.epoch_count() and lab.member()["epochs"][-1]["launches"] == 48)
+    assert lab.crash(job).messages == []
+    assert lab.restore().succeeded().output == expected
