@@ -9,6 +9,7 @@
 #include "shim/runtime/code.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/restore.h"
 #include "shim/runtime/taping.h"
 
 struct context *context_after(struct context *previous)
@@ -73,6 +74,8 @@ struct context *context_get(CUcontext handle)
     driver_enter(handle);
     int status = set_up(context, handle, &error);
     driver_leave();
+    if (status < 0)
+        restore_meet_no_gpu(error.text);
     return keep_protection(status, &error) ? context : NULL;
 }
 

@@ -13,13 +13,15 @@ SHIM_LAYERS = [
     ["runtime"],
     ["interpose", "api"],
 ]
+# The headers of the log's format and of the library that only reads.
+LOGGER_READS = ["channel", "folder", "identity", "reader", "records"]
 MAY_USE = {
     "common": [],
     "ringbuf": ["common/"],
     "ptxrewrite": ["common/"],
     "logger": ["common/", "ringbuf/"],
     "restore": ["common/", "logger/"],
-    "shim": ["common/", "ringbuf/", "logger/records.h", "logger/channel.h", "logger/reader.h"],
+    "shim": ["common/", "ringbuf/", *(f"logger/{name}.h" for name in LOGGER_READS)],
 }
 
 

@@ -129,6 +129,7 @@ static const struct {
     {"libraries", run_libraries},
     {"unrestorable", run_unrestorable},
     {"importer", run_importer},
+    {"released", run_released},
 };
 
 int main(int argc, char **argv)

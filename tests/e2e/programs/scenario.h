@@ -59,6 +59,8 @@ void run_graphs(void);
 void run_mappings(void), run_pointers(void), run_peers(void), run_contexts(void);
 /* modules.c */
 void run_variables(void), run_libraries(void);
+/* released.c */
+void run_released(void);
 /* unrestorable.c */
 void run_unrestorable(void), run_importer(void);
 

@@ -82,21 +82,6 @@ static void decode_shuffle(struct decoder *decoder)
     emit_collective(decoder, &op);
 }
 
-struct operand emit_exchange(struct decoder *decoder, struct operand value, struct operand lane)
-{
-    struct op op = meeting_op(decoder, OP_COLLECTIVE, collective_shuffle);
-    op.run_whole_warp = decoder->kit->shuffle;
-    op.mode = SHUFFLE_INDEX;
-    op.operand[MEET_RESULT] = operand_temporary(decoder, PTX_TYPE_B32);
-    op.operand[MEET_VALUE] = value;
-    op.operand[MEET_B] = lane;
-    op.operand[MEET_C] = operand_constant(decoder, LANES - 1);
-    op.operand[MEET_MASK] = operand_constant(decoder, ALL_LANES);
-    op.target = meeting_key(decoder->instruction);
-    emit(decoder, &op);
-    return as_input(op.operand[MEET_RESULT]);
-}
-
 static void decode_vote(struct decoder *decoder)
 {
     static const struct choice modes[] = {{"all", VOTE_ALL},

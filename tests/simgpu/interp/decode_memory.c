@@ -179,61 +179,6 @@ static void decode_store(struct decoder *decoder)
     emit(decoder, &op);
 }
 
-static struct operand emit_word(struct decoder *decoder, const char *name, enum ptx_type type,
-                                struct operand a, struct operand b)
-{
-    return EMIT(decoder, name, type, operand_temporary(decoder, type), a, b);
-}
-
-/* Lane 8m + r gives the address of row r of matrix m. Each row's four words go to four lanes. */
-static void emit_matrix_loads(struct decoder *decoder, struct op load,
-                              const struct ptx_operand *data, unsigned count)
-{
-    struct op read_lane = op_new(decoder, special_read, 1);
-    read_lane.mode = (uint8_t)special_find("%laneid", NULL);
-    read_lane.operand[0] = operand_temporary(decoder, PTX_TYPE_U32);
-    emit(decoder, &read_lane);
-    struct operand lane = as_input(read_lane.operand[0]), two = operand_constant(decoder, 2);
-    struct operand row = emit_word(decoder, "shr", PTX_TYPE_U32, lane, two);
-    struct operand word =
-        emit_word(decoder, "and", PTX_TYPE_B32, lane, operand_constant(decoder, 3));
-    struct operand column = emit_word(decoder, "shl", PTX_TYPE_B32, word, two);
-
-    /* All addresses first, since a result may replace the register that they come from. */
-    struct operand rows[4];
-    for (unsigned i = 0; i < count; i++)
-        rows[i] = emit_exchange(
-            decoder, load.operand[MEMORY_ADDRESS],
-            emit_word(decoder, "add", PTX_TYPE_U32, row, operand_constant(decoder, 8 * i)));
-    for (unsigned i = 0; i < count; i++) {
-        load.operand[MEMORY_ADDRESS] = emit_word(decoder, "add", PTX_TYPE_U32, rows[i], column);
-        load.operand[0] = operand_output(decoder, &data[i], PTX_TYPE_B32);
-        emit(decoder, &load);
-    }
-}
-
-static void decode_load_matrices(struct decoder *decoder)
-{
-    static const struct choice counts[] = {{"x1", 1}, {"x2", 2}, {"x4", 4}, {NULL, 0}};
-    const struct ptx_operand *operands = decoder->instruction->operands;
-    struct op load = op_new(decoder, decoder->kit->load_word, MEMORY_ADDRESS);
-    unsigned count = (unsigned)take_choice(decoder, counts, 0);
-    load.space = take_space(decoder);
-    take_type(decoder, TYPE(B16));
-    if (!count || load.space != SPACE_SHARED || !take_modifier(decoder, "m8n8") ||
-        !take_modifier(decoder, "sync") || !take_modifier(decoder, "aligned"))
-        reject_unsupported(decoder, "this form of the instruction");
-    if (!expect_operands(decoder, 2))
-        return;
-    if (operands[0].kind != PTX_OPERAND_VECTOR || operands[0].count != count) {
-        reject_invalid(decoder, "expected %u values", count);
-        return;
-    }
-    set_size(&load, PTX_TYPE_B32, 1);
-    set_address(decoder, &load, &operands[1]);
-    emit_matrix_loads(decoder, load, operands[0].items, count);
-}
-
 static void emit_parcel_access(struct decoder *decoder, struct op op, struct operand data,
                                struct parcel parcel)
 {
@@ -409,7 +354,6 @@ static void decode_is_in_space(struct decoder *decoder)
 const struct instruction_decoder memory_decoders[] = {
     {"ld", decode_load},
     {"ldu", decode_load},
-    {"ldmatrix", decode_load_matrices},
     {"st", decode_store},
     {"cp", decode_copy},
     {"atom", decode_atomic},

@@ -159,8 +159,6 @@ uint32_t meeting_key(const struct ptx_instruction *instruction);
 /* Copies between a register and a parcel of the current frame. */
 void emit_parcel_load(struct decoder *decoder, struct operand output, struct parcel parcel);
 void emit_parcel_store(struct decoder *decoder, struct operand input, struct parcel parcel);
-/* The 32-bit `value` of another lane, once the whole warp has met. */
-struct operand emit_exchange(struct decoder *decoder, struct operand value, struct operand lane);
 /* What `ret` does, and so does the end of a function. */
 void emit_return(struct decoder *decoder);
 
