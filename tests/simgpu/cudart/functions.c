@@ -10,7 +10,7 @@ static cudaError_t find_function(const void *host, CUfunction *function)
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
 {
-    CUfunction function;
+    CUfunction function = NULL;
     TRY(valid_if(attr));
     TRY(find_function(func, &function));
 
@@ -55,7 +55,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlock
                                                                    size_t dynamicSMemSize,
                                                                    unsigned flags)
 {
-    CUfunction function;
+    CUfunction function = NULL;
     TRY(find_function(func, &function));
     return DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, numBlocks, function,
                   blockSize, dynamicSMemSize, flags);
