@@ -7,10 +7,17 @@
 #include <string.h>
 
 #include "common/checksum.h"
+#include "common/clock.h"
 #include "common/units.h"
 #include "common/util.h"
 #include "logger/process.h"
 #include "logger/run_name.h"
+
+#define STARTING_NS SECOND
+
+enum {
+    STARTING_CPU_TICKS = 3
+};
 
 uint64_t identity_rank(char *const *environment)
 {
@@ -66,16 +73,37 @@ static void count_if_older(struct identity *self, const struct identity *other)
     self->label.place += other->label.digest == self->label.digest;
 }
 
+/* One that has only just been forked still shows its parent's arguments, until its exec. */
+static bool is_older_and_starting(pid_t pid, const struct identity *self)
+{
+    struct process_stat stat;
+    return process_read_stat(pid, &stat) == 0 && stat.is_busy &&
+           stat.cpu_ticks < STARTING_CPU_TICKS &&
+           is_older(&(struct identity){.start_ticks = stat.start_ticks, .pid = (uint64_t)pid},
+                    self);
+}
+
+static bool read_relative(pid_t pid, const struct identity *self, uint64_t deadline_ns,
+                          struct identity *relative)
+{
+    if ((uint64_t)pid == self->pid)
+        return false;
+    while (is_older_and_starting(pid, self) && clock_now_ns() < deadline_ns)
+        clock_sleep_ns(MILLISECOND);
+    return read_identity(pid, relative);
+}
+
 int family_read(struct family *family, pid_t program, pid_t root, struct error *error)
 {
     if (!read_identity(program, &family->self))
         return error_set(error, -ESRCH, "cannot read how /proc/%d was started", program);
 
+    uint64_t deadline_ns = clock_now_ns() + STARTING_NS;
     process_ids relatives = {0};
     int status = process_list_tree(root, &relatives);
     for (size_t i = 0; status == 0 && i < relatives.count; i++) {
         struct identity other;
-        if (relatives.items[i] == program || !read_identity(relatives.items[i], &other))
+        if (!read_relative(relatives.items[i], &family->self, deadline_ns, &other))
             continue;
         count_if_older(&family->self, &other);
         status = ARRAY_PUSH(&family->others, other);

@@ -17,6 +17,8 @@
 enum stat_field {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
     FIELD_THREADS = 20,
     FIELD_START = 22,
 };
@@ -41,6 +43,9 @@ static int parse_stat(const char *text, struct process_stat *stat)
     }
     stat->parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10);
     stat->start_ticks = strtoull(fields[FIELD_START], NULL, 10);
+    stat->cpu_ticks =
+        strtoull(fields[FIELD_USER_TIME], NULL, 10) + strtoull(fields[FIELD_SYSTEM_TIME], NULL, 10);
+    stat->is_busy = *fields[FIELD_STATE] == 'R' || *fields[FIELD_STATE] == 'D';
     /* A process whose first thread has left shows as a zombie while the others run on. */
     stat->ended = (*fields[FIELD_STATE] == 'Z' || *fields[FIELD_STATE] == 'X') &&
                   strtol(fields[FIELD_THREADS], NULL, 10) <= 1;
@@ -76,7 +81,7 @@ static int add_child(void *all, const char *name, struct error *error)
     (void)error;
     struct process_stat stat;
     pid_t pid = (pid_t)strtol(name, NULL, 10);
-    if (pid <= 0 || process_read_stat(pid, &stat) < 0 || stat.ended)
+    if (pid <= 0 || process_read_stat(pid, &stat) != 0 || stat.ended)
         return 0;
     return ARRAY_PUSH((children *)all, (struct child){pid, stat.parent});
 }

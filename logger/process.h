@@ -13,7 +13,9 @@
 struct process_stat {
     pid_t parent;
     uint64_t start_ticks; /* since boot; tells it from a later process with the same id */
-    bool ended;           /* though its parent has not yet waited for it */
+    uint64_t cpu_ticks;
+    bool is_busy; /* running, ready to run, or waiting for a disk */
+    bool ended;   /* though its parent has not yet waited for it */
 };
 
 int process_read_stat(pid_t pid, struct process_stat *stat);

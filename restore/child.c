@@ -138,6 +138,8 @@ static _Noreturn void keep(char *const *command, pid_t tool, struct outcome *out
     pid_t keeper = getpid(), child = fork();
     if (child == 0)
         become(command, keeper, outcome);
+    /* So that it outlives a kill of the job's process group, which some descendants have left. */
+    setpgid(0, 0);
     if (child < 0)
         outcome->fork_failure = errno;
     else
@@ -159,13 +161,10 @@ static void run_keeper(char *const *command, struct outcome *outcome)
         outcome->fork_failure = errno;
         return;
     }
-    /* If the keeper is killed instead, the command goes with it, and the rest falls to the tool. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* If the keeper is killed, the command goes with it. */
     int wait_status = wait_for(keeper, 0, outcome);
-    if (wait_status != 0) {
+    if (wait_status != 0)
         outcome->wait_status = wait_status;
-        sweep();
-    }
 }
 
 int child_run(char *const *command, struct child_end *end, struct error *error)

@@ -1,5 +1,5 @@
-"""pool.py METHOD: two multiprocessing workers use the GPU, in the order that ORDER gives. The parent
-uses it after them, and then forks a child that does not."""
+"""pool.py METHOD: two multiprocessing workers use the GPU, in the order that ORDER gives.
+The parent uses it after them, and then forks a child that does not."""
 
 import ctypes
 import multiprocessing

@@ -290,14 +290,17 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_nothing_outlives_the_tool(lab, number):
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.kill, signal.SIGTERM)],
+)
+def test_nothing_outlives_the_tool(lab, send, number):
     command = shell("(setsid $W work=1 touch=a hold &); $W await=a work=2 hold; true")
     job = start(lab, command, TEST_HOLD=1)
     await_work(lab, job, 2)
     programs = [member["pid"] for member in members(lab).values()]
     try:
-        job.process.send_signal(number)
+        send(job.process.pid, number)
         job.wait()
         outcome = restore(lab, command=shell("$W work=1 touch=a hold; $W await=a work=2 hold"))
         assert all(map(has_ended, programs))
