@@ -37,7 +37,7 @@ bool matrix_load_rows(const struct op *op, struct warp *warp, uint32_t lanes)
 
 static uint32_t element_of(uint32_t word, unsigned index, unsigned bits)
 {
-    return word >> index * bits & UINT32_MAX >> (32 - bits);
+    return bits < 32 ? word >> index * bits & ((1U << bits) - 1) : word;
 }
 
 /* Each of the first lanes has put aside a whole row, as four words. */
@@ -65,9 +65,9 @@ bool matrix_share_rows(const struct op *op, struct warp *warp, uint32_t lanes)
 static uint32_t tile_bits(const struct warp *warp, unsigned fragment, unsigned row, unsigned column,
                           unsigned bits)
 {
-    unsigned per_lane = 32 / bits;
-    uint32_t word = warp->fragments[fragment].lane[row * ROW_LANES + column / per_lane];
-    return element_of(word, column % per_lane, bits);
+    unsigned offset = column * bits;
+    uint32_t word = warp->fragments[fragment].lane[row * ROW_LANES + offset / 32];
+    return element_of(word >> offset % 32, 0, bits);
 }
 
 bool matrix_transpose(const struct op *op, struct warp *warp, uint32_t lanes)
@@ -128,7 +128,7 @@ bool matrix_multiply(const struct op *op, struct warp *warp, uint32_t lanes)
             unsigned row = i / 2 * TILE_ROWS + lane / ROW_LANES,
                      column = lane % ROW_LANES * 2 + i % 2;
             uint32_t c = warp->fragments[FRAGMENT_C + i * c_bits / 32].lane[lane];
-            double sum = number_from(op->type[3], element_of(c, i % (32 / c_bits), c_bits));
+            double sum = number_from(op->type[3], element_of(c, i % 2, c_bits));
             for (unsigned k = 0; k < depth; k++)
                 sum += a[row][k] * b[column][k];
             uint32_t *d = &warp->fragments[FRAGMENT_D + i * d_bits / 32].lane[lane];
