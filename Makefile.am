@@ -34,7 +34,8 @@ SUFFIXES = .cu .ptx
 
 # Criterion turns a leak into a failure only when ASan aborts.
 AM_TESTS_ENVIRONMENT = export ASAN_OPTIONS=abort_on_error=1 TEST_SRCDIR='$(abs_top_srcdir)' \
-	TEST_BUILDDIR='$(abs_top_builddir)' CUDA_ROOT='$(CUDA_ROOT)';
+	TEST_BUILDDIR='$(abs_top_builddir)' CUDA_ROOT='$(CUDA_ROOT)' \
+	XDG_CACHE_HOME='$(abs_top_builddir)/test-cache';
 
 include common/local.am
 include ringbuf/local.am

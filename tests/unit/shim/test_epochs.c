@@ -133,21 +133,28 @@ Test(epochs, a_pre_copy_that_does_not_shrink_gives_way_to_streaming)
     cr_assert_eq(rig.commit.cut.flags, CUT_STREAMED);
 }
 
-Test(epochs, the_executor_leaves_a_full_ring_and_later_goes_on)
+Test(epochs, the_executor_leaves_a_ring_that_has_no_room_for_a_round)
 {
-    rig_open(1400);
+    enum {
+        STAGED = SINK_SLOTS - ROUND_PAGES + 1
+    };
+    struct tracker *tracker = &rig.epochs.trackers[0];
+    rig_open(STAGED);
     rig_add(0, PAGES(1400));
     rig.is_stalled = true;
-    cr_assert(rig_cut(false));
-    while (load_acquire(&rig.sink.pages.ring->published) < SINK_SLOTS)
-        cr_assert_eq(epochs_advance(&rig.epochs, &rig.error), 0);
+    cr_assert_not(rig_cut(false));
+    for (unsigned lease = 0; lease < 4; lease++) {
+        cr_assert_eq(driver.cuCtxSynchronize(), CUDA_SUCCESS);
+        cr_assert_not(epochs_is_leased(&rig.epochs));
+        cr_assert_eq(executor_lease(&tracker->executor, &tracker->table, &rig.error), 0);
+    }
     cr_assert_eq(driver.cuCtxSynchronize(), CUDA_SUCCESS);
-    cr_assert(epochs_has_tasks(&rig.epochs));
+    cr_assert_eq(rig.sink.pages.ring->published, STAGED);
 
     rig.is_stalled = false;
-    cr_assert_eq(epochs_wait(&rig.epochs, epochs_is_ready, &rig.error), 0);
+    cr_assert_eq(epochs_wait(&rig.epochs, epochs_is_drained, &rig.error), 0);
+    cr_assert(rig_cut(false));
     rig_check();
-    cr_assert_eq(rig.data_pages, 1400);
 }
 
 Test(epochs, no_lease_starts_during_a_pause)
