@@ -9,6 +9,7 @@
 
 #include "common/message.h"
 #include "ptxrewrite/cache.h"
+#include "ptxrewrite/identity.h"
 #include "ptxrewrite/printer.h"
 #include "ptxrewrite/report.h"
 #include "ptxrewrite/twin_format.h"
@@ -241,13 +242,16 @@ static int make_twins(const struct request *request, const struct buffer *input,
     struct image image;
     struct survey survey = {0};
     struct buffer twins = {0};
+    uint64_t identity = 0;
     int status = image_open(&image, input->bytes, input->length, error);
     if (status == 0)
         status = survey_on(&survey, request, &image, request->architecture, error);
+    if (status == 0)
+        status = identity_of(&survey, &identity, error);
     if (status == 0 && !request->no_marks)
         status = survey_build_twins(&survey, &request->table, &twins);
     if (status == 0)
-        status = twin_format_answer(&survey, &twins, out);
+        status = twin_format_answer(&survey, identity, &twins, out);
     buffer_release(&twins);
     survey_release(&survey);
     image_release(&image);

@@ -104,7 +104,8 @@ static struct bytes take_note(struct bytes *notes)
     return bytes_take(notes, round_up(description_bytes, 4));
 }
 
-/* A linked cubin has a note for each tool and each input, and no one set of options. */
+/* A linked cubin has a note for each tool and each input, and no one set of options. A tool
+ * gives its own file name, and Triton calls one of its assemblers ptxas-blackwell. */
 static const char *ptxas_options(struct bytes notes)
 {
     struct bytes note = take_note(&notes);
@@ -112,7 +113,7 @@ static const char *ptxas_options(struct bytes notes)
         bytes_string(&note, NOTE_TOOL_STRINGS + bytes_field(&note, NOTE_TOOL_NAME, 4));
     const char *options =
         bytes_string(&note, NOTE_TOOL_STRINGS + bytes_field(&note, NOTE_TOOL_OPTIONS, 4));
-    return !note.overrun && notes.length == 0 && strcmp(tool, "ptxas") == 0 ? options : NULL;
+    return !note.overrun && notes.length == 0 && starts_with(tool, "ptxas") ? options : NULL;
 }
 
 static uint32_t source_architecture(struct bytes notes)

@@ -2,6 +2,7 @@
 #include "ptxrewrite/twin_format.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -49,9 +50,12 @@ static void write_kernel(const struct kernel *kernel, struct buffer *out)
     buffer_printf(out, "\n");
 }
 
-int twin_format_answer(const struct survey *survey, const struct buffer *twins, struct buffer *out)
+int twin_format_answer(const struct survey *survey, uint64_t identity, const struct buffer *twins,
+                       struct buffer *out)
 {
     buffer_printf(out, FIRST_LINE);
+    if (identity)
+        buffer_printf(out, "identity\t%" PRIx64 "\n", identity);
     for (size_t i = 0; i < survey->kernels.count; i++)
         write_kernel(&survey->kernels.items[i], out);
     for (size_t i = 0; i < survey->variables.count; i++)

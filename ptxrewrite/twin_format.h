@@ -2,6 +2,7 @@
  * tab, and an empty field is written as "-". No field holds a control character.
  *
  *   pkft-twin  1
+ *   identity  HEX                                 see identity.h; only if there is line information
  *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE  READ    for each kernel
  *   variable  NAME  FLAGS                                        for each variable, sorted by name
  *   ptx  LENGTH
@@ -25,7 +26,8 @@
 #include "ptxrewrite/survey.h"
 
 /* Each appends a whole answer, and returns 0 or -ENOMEM. */
-int twin_format_answer(const struct survey *survey, const struct buffer *twins, struct buffer *out);
+int twin_format_answer(const struct survey *survey, uint64_t identity, const struct buffer *twins,
+                       struct buffer *out);
 int twin_format_error(const char *reason, struct buffer *out);
 
 #endif

@@ -62,7 +62,7 @@ static int fill(struct kernel *kernel, const char *name)
 {
     struct module *module = kernel->module;
     kernel->name = strdup(name);
-    kernel->id = checksum(name, strlen(name), module->image ? image_id(module->image) : 0);
+    kernel->id = checksum(name, strlen(name), module->code_id);
     if (!kernel->name)
         return -ENOMEM;
     /* Otherwise a replay could give one load's variables to another, and not notice. */

@@ -53,6 +53,8 @@ int manifest_parse(struct manifest *manifest, struct error *error)
             status = read_kernel(manifest, line);
         } else if (is(kind, "variable")) {
             status = read_variable(manifest, line);
+        } else if (is(kind, "identity") && line) {
+            manifest->identity = strtoull(line, NULL, 16);
         } else if (is(kind, "error") && line) {
             return error_set(error, -ENOTSUP, "%s", line);
         } else if (is(kind, "ptx") && line && rest && strtoull(line, NULL, 10) == strlen(rest)) {

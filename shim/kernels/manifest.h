@@ -31,7 +31,8 @@ struct manifest {
     struct buffer text;
     ARRAY(struct manifest_kernel) kernels;
     ARRAY(struct manifest_variable) variables;
-    const char *twin; /* NULL if there is none */
+    uint64_t identity; /* of the code without its source files' names; 0 if it has none */
+    const char *twin;  /* NULL if there is none */
 };
 
 /* Takes `manifest->text` apart in place. */

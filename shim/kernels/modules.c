@@ -123,8 +123,8 @@ int modules_read(struct modules *modules, struct module *module, struct twin_tar
                          error->text);
     }
 
-    uint64_t id = module->image ? image_id(module->image) : 1;
-    if (next_of_kind(modules, checksum_word(module->load, id), &module->instance) < 0)
+    module->code_id = module->manifest.identity ?: (module->image ? image_id(module->image) : 1);
+    if (next_of_kind(modules, checksum_word(module->load, module->code_id), &module->instance) < 0)
         return error_no_memory(error);
     module->is_read = true;
     return 0;

@@ -170,6 +170,35 @@ Test(images, embedded_ptx_without_recorded_options_is_used_only_if_llvm_wrote_it
     ASSERT_CONTAINS(run(without_note), "does not record how it was assembled");
 }
 
+Test(images, the_assembler_may_go_by_a_longer_name)
+{
+    build("80");
+    run("ln -s \"$(command -v ptxas)\" ptxas-blackwell && "
+        "./ptxas-blackwell -arch=sm_80 -lineinfo 80.ptx -o k.cubin && grep -q blackwell k.cubin");
+    ASSERT_CONTAINS(report("k.cubin"), ": 1 tracked");
+}
+
+/* `make` turns k.ptx into an image on its output. */
+static const char *identity_after(const char *edit, const char *architecture, const char *make)
+{
+    write_module("k.ptx", "sm_80", ".loc 1 2 3\nadd.u64 b, a, 8;");
+    return run(
+        format("sed -i '%s' k.ptx && A=%s && (%s) | pkft-ptx twin --arch $A | grep ^identity", edit,
+               architecture, make));
+}
+
+Test(images, identity_follows_the_code_and_not_the_name_of_its_source)
+{
+    const char *assemble = "ptxas -arch=sm_$A -lineinfo k.ptx -o k.cubin && cat k.cubin";
+    const char *const cases[][2] = {{"80", "cat k.ptx"}, {"80", assemble}, {"100", assemble}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *identity = identity_after("", cases[i][0], cases[i][1]);
+        cr_assert_str_eq(
+            identity, identity_after("s,k.cu,/a/much/longer/name.cu,", cases[i][0], cases[i][1]));
+        cr_assert_str_neq(identity, identity_after("s/a, 8/a, 16/", cases[i][0], cases[i][1]));
+    }
+}
+
 Test(images, embedded_ptx_gives_the_same_twins_as_its_source)
 {
     run("ptxas -arch=sm_80 -lineinfo \"$BUILT\"/kernels.ptx -o k.cubin");
