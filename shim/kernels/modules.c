@@ -20,18 +20,19 @@ static struct module *create(struct modules *modules, CUmodule handle, CUcontext
     return module;
 }
 
-/* Differs for each call with one `kind`. */
-static int next_of_kind(struct modules *modules, uint64_t kind, uint64_t *name)
+/* Differs for each call with one `kind`, but depends only on their count and on `seed`. */
+static int next_of_kind(struct modules *modules, uint64_t kind, uint64_t seed, uint64_t *name)
 {
     uintptr_t count = (uintptr_t)map_get(&modules->loads, kind | 1) + 1;
-    *name = checksum_word(count, kind);
+    *name = checksum_word(count, seed);
     return map_put(&modules->loads, kind | 1, (void *)count);
 }
 
-/* The length stands in for the image's id, which would mean reading images that are never used. */
+/* The length stands in for the image's id, which would mean reading images that are never used.
+ * It stays out of the name, since it changes with the names of the image's source files. */
 int modules_name_load(struct modules *modules, struct image *image, uint64_t thread)
 {
-    return next_of_kind(modules, checksum_word(image->length, thread), &image->load);
+    return next_of_kind(modules, checksum_word(image->length, thread), thread, &image->load);
 }
 
 int modules_add(struct modules *modules, CUmodule handle, CUcontext context, struct image *image)
@@ -124,7 +125,8 @@ int modules_read(struct modules *modules, struct module *module, struct twin_tar
     }
 
     module->code_id = module->manifest.identity ?: (module->image ? image_id(module->image) : 1);
-    if (next_of_kind(modules, checksum_word(module->load, module->code_id), &module->instance) < 0)
+    uint64_t kind = checksum_word(module->load, module->code_id);
+    if (next_of_kind(modules, kind, kind, &module->instance) < 0)
         return error_no_memory(error);
     module->is_read = true;
     return 0;

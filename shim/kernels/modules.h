@@ -15,7 +15,7 @@ struct module {
     uint64_t load;       /* the image's, when the module was made */
     bool is_read;
     struct manifest manifest;
-    uint64_t code_id;   /* the same in every run */
+    uint64_t code_id;   /* with is_read: the same in every run */
     uint64_t instance;  /* with is_read: differs for each load of one image, and not between runs */
     bool has_variables; /* those that its kernels use are registered */
     CUmodule twin;
