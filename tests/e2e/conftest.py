@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness.lab", "harness.truth")
 
-from harness import Lab, Trace  # noqa: E402
+from harness import IS_REAL, Lab, Trace  # noqa: E402
 
 
 @pytest.fixture
@@ -21,6 +21,9 @@ def lab(tmp_path):
 
 @pytest.fixture
 def trace(lab):
+    """None on a real GPU, which keeps no such record."""
+    if IS_REAL:
+        return None
     trace = Trace(lab.folder / "trace")
     lab.gpu += trace.options
     return trace

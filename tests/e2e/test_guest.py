@@ -62,7 +62,7 @@ def test_pkft_run_resumes_with_the_same_line(lab):
     [
         ({"PKFT_INTERVAL": "soon"}, ['PKFT_INTERVAL="soon"', "250ms"], 64),
         ({"PKFT_DIR": "/dev/null/log"}, ["/dev/null"], 74),
-        ({"PKFT_STAGING": "100GiB"}, ["OUT_OF_MEMORY"], 69),
+        ({"PKFT_STAGING": "1TiB"}, ["OUT_OF_MEMORY"], 69),
     ],
 )
 def test_a_failure_at_the_start(lab, settings, words, code):

@@ -20,11 +20,13 @@ def test_kvcache_goes_on_without_running_a_kernel_again(lab, trace, track):
     cut = lab.member()["epochs"][-1]
     assert lab.restore(command=command).succeeded().output == expected
 
+    member = lab.member()
+    assert all(kernel["tracked"] == (track != "scan") for kernel in member["kernels"])
+    if not trace:
+        return
     undisturbed, killed, restored = trace.processes()
     assert restored.kernels == undisturbed.kernels[cut["launches"] :]
     assert {"pkft_capture", "pkft_executor"} <= set(killed.own_kernels)
-    member = lab.member()
-    assert all(kernel["tracked"] == (track != "scan") for kernel in member["kernels"])
     assert not any(check_log_against_gpu(member, 1, killed))
     assert not any(check_log_against_gpu(member, 2, restored))
 
@@ -37,7 +39,8 @@ def test_restores(lab, trace, scenario):
     lab.check_restores([SCENARIO, scenario], PKFT_TRACK="audit", **EVERY_LAUNCH)
     member = lab.member()
     assert all(kernel["tracked"] for kernel in member["kernels"])
-    check_log_against_gpu(member, 1, trace.processes()[1])
+    if trace:
+        check_log_against_gpu(member, 1, trace.processes()[1])
 
 
 def test_a_context_that_is_made_again(lab):

@@ -8,10 +8,14 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import SkipTest
 
 SOURCE = Path(os.environ.get("TEST_SRCDIR", Path(__file__).resolve().parents[3]))
 BUILD = Path(os.environ.get("TEST_BUILDDIR", SOURCE / "build"))
-TIMEOUT = 300
+TIMEOUT = int(os.environ.get("TEST_TIMEOUT", "300"))
+
+# Programs run on the machine's own GPU, and one that needs an option of pkft-sim skips its test.
+IS_REAL = os.environ.get("TEST_GPU") == "real"
 
 # A test program that sees this stops before it ends, so that a kill cannot come too late.
 HOLD = {"TEST_HOLD": "1"}
@@ -112,7 +116,9 @@ class Lab:
         libraries = [*RUNTIME, *map(str, preload)]
         if libraries:
             command = ["env", f"LD_PRELOAD={' '.join(libraries)}", *command]
-        if self.gpu is not None:
+        if IS_REAL and self.gpu:
+            raise SkipTest(f"it needs the software GPU's {self.gpu[0]}")
+        if not IS_REAL and self.gpu is not None:
             command = [BUILD / "bin/pkft-sim", "--quiet", *self.gpu, "--", *command]
         self.jobs.append(Job(command, environment, self.folder, len(self.jobs)))
         return self.jobs[-1]
