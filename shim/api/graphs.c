@@ -82,13 +82,14 @@ CUresult wrap_set_kernel_node(CUgraphExec executable, CUgraphNode node,
     return FORWARD(&call, wrap_set_kernel_node, executable, node, changed(&call, parameters));
 }
 
+/* The exception: the general parameters of a copy have other fields first. */
 CUresult wrap_set_copy_node(CUgraphExec executable, CUgraphNode node,
                             const CUDA_MEMCPY3D *parameters, CUcontext context)
 {
-    struct call call =
-        changing(executable, node, CU_GRAPH_NODE_TYPE_MEMCPY, parameters, sizeof *parameters);
-    return FORWARD(&call, wrap_set_copy_node, executable, node, changed(&call, parameters),
-                   context);
+    struct call call = changing(executable, node, CU_GRAPH_NODE_TYPE_MEMCPY, parameters, 0);
+    if (parameters)
+        call.graph.parameters.memcpy.copyParams = *parameters;
+    return FORWARD(&call, wrap_set_copy_node, executable, node, parameters, context);
 }
 
 CUresult wrap_set_fill_node(CUgraphExec executable, CUgraphNode node,

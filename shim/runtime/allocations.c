@@ -61,11 +61,14 @@ static void reclaim_passed(struct context *context)
 
 static CUresult synchronise(const struct context *context)
 {
+    runtime.context_waits++;
     runtime_unlock();
     driver_enter(context->handle);
     CUresult result = driver.cuCtxSynchronize();
     driver_leave();
     runtime_lock();
+    runtime.context_waits--;
+    runtime_notify();
     return result;
 }
 

@@ -1,8 +1,13 @@
 /* Queries whose answers depend on time or on the GPU's state. A replay takes them from the tape. */
+#include "shim/runtime/answers.h"
+
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "shim/objects/threads.h"
 #include "shim/runtime/gate.h"
+#include "shim/runtime/loss.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/state.h"
 #include "shim/runtime/taping.h"
@@ -42,15 +47,50 @@ static __thread struct {
     uint64_t count, ordinal, since_ns;
 } failed;
 
+/* By thread, its TAPE_FAILED_POLLS entry for the next cut. */
+static struct map untaped_failures;
+
 static uint64_t failed_polls(void)
 {
     return failed.ordinal == taping_ordinal() ? failed.count : 0;
 }
 
+static void note_failures(void)
+{
+    struct tape_entry *entry = map_get(&untaped_failures, thread_identity());
+    if (!entry && (!(entry = malloc(sizeof *entry)) ||
+                   map_put(&untaped_failures, thread_identity(), entry) < 0)) {
+        free(entry);
+        keep_protection_if_stored(-ENOMEM);
+        return;
+    }
+    *entry = (struct tape_entry){.type = TAPE_FAILED_POLLS,
+                                 .label = thread_identity(),
+                                 .address = failed.ordinal,
+                                 .size = failed.count};
+}
+
+void answers_write_failed_polls(void)
+{
+    const struct tape_entry *entry;
+    for (size_t cursor = 0; (entry = map_next(&untaped_failures, &cursor));)
+        recorder_write(&runtime.recorder, entry, NULL);
+    map_release(&untaped_failures, free);
+}
+
+/* A thread that has no taped call left may still have failed polls to repeat. They must not wait
+ * for the cut, since other threads' calls before it may be waiting for this thread. */
+static bool failed_before_cut(void)
+{
+    const struct taped *last = player_fact(restore_player(), TAPE_FAILED_POLLS, thread_identity());
+    return last && last->entry.address == taping_ordinal() && failed_polls() < last->entry.size;
+}
+
 static bool is_taped_next(const struct call *call)
 {
     const struct taped *next = player_next_call(restore_player(), thread_identity());
-    return next->entry.label == label_id(&call->label) && failed_polls() >= next->entry.size;
+    return next && next->entry.label == label_id(&call->label) &&
+           failed_polls() >= next->entry.size;
 }
 
 static bool before_poll(struct call *call)
@@ -84,7 +124,11 @@ static void after_poll(struct call *call)
     failed.since_ns = call->entry.size ? failed.since_ns : clock_now_ns();
     failed.count = call->entry.size + 1;
     failed.ordinal = taping_ordinal();
+    if (is_protected())
+        note_failures();
 }
 
-const struct call_kind poll_call = {
-    .flags = CALL_TAPED, .before = before_poll, .after = after_poll};
+const struct call_kind poll_call = {.flags = CALL_TAPED,
+                                    .needs_no_turn = failed_before_cut,
+                                    .before = before_poll,
+                                    .after = after_poll};

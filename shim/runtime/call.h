@@ -30,6 +30,8 @@ struct call_kind {
     unsigned flags;
     /* False leaves the call to the driver alone. */
     bool (*applies)(struct call *call);
+    /* In a replay: it came before the cut, though the tape has no entry for it. */
+    bool (*needs_no_turn)(void);
     /* While a cut, or a wait for idle streams, is still possible. */
     void (*prepare)(struct call *call);
     /* From here to the end of `after` no cut is taken. False skips the driver. */

@@ -8,6 +8,7 @@
 #include "shim/driver/wait.h"
 #include "shim/epoch/capture.h"
 #include "shim/runtime/allocations.h"
+#include "shim/runtime/answers.h"
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/launches.h"
@@ -75,6 +76,7 @@ static void capture(void)
     launches_load_deferred_twins();
     allocations_reclaim_idle();
     taping_write_facts();
+    answers_write_failed_polls();
     struct capture_request request = {goes_by_count, runtime.calls, runtime.launches,
                                       session_age_ns()};
     struct capture_result result;

@@ -245,7 +245,8 @@ void restore_await_turn(struct call *call)
         start_trial();
     if (call->flags & CALL_WORK)
         end_trial();
-    while (is_replaying() && !player_has_turn(&restore.player, thread_identity()))
+    while (is_replaying() && !player_has_turn(&restore.player, thread_identity()) &&
+           !(call->kind->needs_no_turn && call->kind->needs_no_turn()))
         restore_await_others(call);
 }
 

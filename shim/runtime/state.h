@@ -54,6 +54,7 @@ extern struct runtime {
     struct variables variables;
     struct map graphs;        /* by CUgraphExec */
     ARRAY(CUstream) captures; /* the streams on which a capture has begun */
+    unsigned context_waits;   /* pkft's own that are under way, which no capture would survive */
     bool uses_host_callbacks;
     bool has_untaped_facts; /* pinned buffers or variables have changed */
     uint64_t last_extent_id;

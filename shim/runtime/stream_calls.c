@@ -3,6 +3,7 @@
 
 #include "shim/objects/threads.h"
 #include "shim/runtime/contexts.h"
+#include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/work.h"
 
@@ -39,6 +40,9 @@ static void forget_capture(CUstream stream)
 static bool before_capture(struct call *call)
 {
     keep_protection_if_stored(ARRAY_PUSH(&runtime.captures, capture_key(call->stream)));
+    /* They stand in for a cuMemFree, which would hold this call up for as long. */
+    while (runtime.context_waits)
+        runtime_await(SECOND);
     return true;
 }
 

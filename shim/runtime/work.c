@@ -45,15 +45,23 @@ static bool any_step(const struct steps *steps, bool (*test)(const struct step *
     return false;
 }
 
-static bool downloads_to_pageable(const struct step *step)
-{
-    return step_is_download(step) && step->copy.to.kind == PLACE_PAGEABLE;
-}
-
 static bool involves_pageable(const struct step *step)
 {
-    return downloads_to_pageable(step) ||
+    return (step_is_download(step) && step->copy.to.kind == PLACE_PAGEABLE) ||
            (step_is_upload(step) && step->copy.from.kind == PLACE_PAGEABLE);
+}
+
+static bool uploads_pinned(const struct step *step)
+{
+    return step_is_upload(step) && step->copy.from.kind == PLACE_PINNED;
+}
+
+/* For asynchronous work that is taped at its call, because some of its memory is pageable: whether
+ * it uses host memory that earlier work in the stream may be using too. */
+static bool must_wait_for_stream(const struct steps *steps)
+{
+    return any_step(steps, step_is_download) ||
+           (any_step(steps, uploads_pinned) && any_step(steps, involves_pageable));
 }
 
 /* Its bytes can be read at once, unless earlier work in the stream may be about to fill them. */
@@ -110,7 +118,7 @@ static void replay_now(struct call *call, struct work work)
     const char *answer = taping_answer(call, transfers_answer_bytes(work.steps));
     runtime_unlock();
     /* The real call would have come behind earlier deliveries and callbacks. */
-    if (work.manner == WORK_SYNCHRONOUS || any_step(work.steps, downloads_to_pageable))
+    if (work.manner == WORK_SYNCHRONOUS || must_wait_for_stream(work.steps))
         driver.cuStreamSynchronize(call->stream);
     transfers_deliver(work.steps, answer);
     call->entry.data ^= transfers_digest_uploads(work.steps);
@@ -184,7 +192,7 @@ static void record_now(struct call *call, struct work work)
         return;
     runtime_unlock();
     /* The driver promises no more than that such a copy may be synchronous. */
-    if (work.manner == WORK_ASYNCHRONOUS && bytes)
+    if (work.manner == WORK_ASYNCHRONOUS && must_wait_for_stream(work.steps))
         driver.cuStreamSynchronize(call->stream);
     transfers_gather(work.steps, call->answer.bytes);
     call->entry.data ^= transfers_digest_uploads(work.steps);

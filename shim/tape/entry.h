@@ -22,6 +22,8 @@ enum tape_type {
     TAPE_PINNED = 4,
     /* The value that the loader gave the variable whose id is `label`. The last holds. */
     TAPE_VARIABLE = 5,
+    /* `size` polls of the thread `label` failed after its first `address` calls. The last holds. */
+    TAPE_FAILED_POLLS = 6,
 };
 
 /* The `data` of a call that takes the `size` addresses from `address` for itself. */
