@@ -131,6 +131,13 @@ CUresult wrap_set_record_node(CUgraphExec executable, CUgraphNode node, CUevent 
     return FORWARD(&call, wrap_set_record_node, executable, node, event);
 }
 
+CUresult wrap_set_wait_node(CUgraphExec executable, CUgraphNode node, CUevent event)
+{
+    struct call call =
+        changing(executable, node, CU_GRAPH_NODE_TYPE_WAIT_EVENT, &event, sizeof(CUevent));
+    return FORWARD(&call, wrap_set_wait_node, executable, node, event);
+}
+
 CUresult wrap_set_node(CUgraphExec executable, CUgraphNode node, CUgraphNodeParams *parameters)
 {
     struct call call = changing(executable, node, CU_GRAPH_NODE_TYPE_EMPTY, parameters, 0);

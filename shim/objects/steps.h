@@ -27,7 +27,9 @@ struct step {
     const char *unrestorable; /* NULL, or what it does that replay cannot repeat */
     union {
         struct copy copy;
-        CUevent recorded_event; /* of STEP_ORDER, or NULL */
+        struct {
+            CUevent recorded_event, awaited_event; /* of STEP_ORDER; each may be NULL */
+        };
         struct {
             CUhostFn function;
             void *argument;

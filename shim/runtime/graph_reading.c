@@ -42,6 +42,8 @@ static int get_parameters(CUgraphNode node, CUgraphNodeParams *parameters, struc
         return DRIVER(error, cuGraphBatchMemOpNodeGetParams, node, (void *)&parameters->memOp);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         return DRIVER(error, cuGraphEventRecordNodeGetEvent, node, &parameters->eventRecord.event);
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        return DRIVER(error, cuGraphEventWaitNodeGetEvent, node, &parameters->eventWait.event);
     default:
         return 0;
     }
@@ -133,8 +135,10 @@ static int add_steps(struct graph_reading *reading, CUgraphNodeParams *parameter
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         step = (struct step){.kind = STEP_ORDER, .recorded_event = parameters->eventRecord.event};
         break;
-    case CU_GRAPH_NODE_TYPE_EMPTY:
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        step = (struct step){.kind = STEP_ORDER, .awaited_event = parameters->eventWait.event};
+        break;
+    case CU_GRAPH_NODE_TYPE_EMPTY:
         step.kind = STEP_ORDER;
         break;
     default:

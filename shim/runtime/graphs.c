@@ -196,6 +196,14 @@ static struct work work_of(const struct call *call)
                       : (struct work){.steps = &unknown};
 }
 
+/* What follows the graph is behind the events that it waits for, and so behind their deliveries. */
+static void replay_waits(const struct call *call, const struct steps *steps)
+{
+    for (size_t i = 0; i < steps->count; i++)
+        if (steps->items[i].kind == STEP_ORDER && steps->items[i].awaited_event)
+            driver.cuStreamWaitEvent(call->stream, steps->items[i].awaited_event, 0);
+}
+
 /* The program may wait for an event that the graph records, and then read its downloads. */
 static void replay_events(const struct call *call, const struct steps *steps)
 {
@@ -209,6 +217,8 @@ static bool before_launch(struct call *call)
     const struct executable *executable = find(call);
     call->entry.shape = executable ? executable->topology : 0;
     runtime.epochs.written.everything |= executable && executable->is_uncertain && is_recording();
+    if (is_replaying())
+        replay_waits(call, work_of(call).steps);
     if (work_before(call, work_of(call)))
         return true;
     replay_events(call, work_of(call).steps);
