@@ -48,7 +48,7 @@ run_unit_tests() {
     for log in "${logs[@]}"; do
         rm -f "$build_dir/$log" "$build_dir/${log%.log}.trs"
     done
-    run_make "$build_dir" check >/dev/null || status=$?
+    run_make "$build_dir" --jobs "$(nproc)" check >/dev/null || status=$?
     for log in "${logs[@]}"; do
         count_program "$build_dir/${log%.log}" "${log%.log}"
     done
@@ -72,6 +72,8 @@ run_end_to_end_tests() {
     # tinygrad finds the toolkit's headers through CUDA_PATH, and its compiler through NVRTC_PATH.
     local settings=("TEST_BUILDDIR=$build_dir" "TEST_SRCDIR=$PWD" "CUDA_PATH=$CUDA_ROOT")
     local options=(tests/e2e tests/gpu -ra "--junit-xml=$report")
+    # One more worker than cores, since many tests spend their time waiting.
+    options+=(--numprocesses "$(($(nproc) < 4 ? $(nproc) + 1 : 4))" --dist loadfile)
     for nvrtc in "$CUDA_ROOT"/{lib64,lib}/libnvrtc.so.13; do
         [[ -f $nvrtc ]] || continue
         # NVRTC from PyPI finds its own libnvrtc-builtins only on the library path.
