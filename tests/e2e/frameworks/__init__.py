@@ -1,0 +1,1 @@
+"""Programs on third-party frameworks, killed and restored."""
