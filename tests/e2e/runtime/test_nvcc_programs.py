@@ -79,6 +79,7 @@ def test_the_builds_use_both_compressions():
     assert ptx_compressions(BUILT / "stencil_opaque") == {LZ4}
 
 
+@pytest.mark.slow_unsanitized
 @pytest.mark.parametrize(
     ("track", "capability"),
     [("auto", "7.5"), ("scan", "7.5"), ("audit", "7.5"), ("auto", "8.0")],
