@@ -22,7 +22,7 @@ def launches_seen(lab, command, **variables):
     outcome = lab.protected(command, PKFT_INTERVAL="1launch", **variables).succeeded()
     assert outcome.messages == []
     lab.await_daemons()
-    return lab.member()["epochs"][-1]["launches"]
+    return max((epoch["launches"] for epoch in lab.member()["epochs"]), default=0)
 
 
 class Cupti:
@@ -53,7 +53,7 @@ def test_cupti(lab, program, record_property):
     record_property("seen", f"CUPTI counted {alone.kernels().total()} without pkft")
     seen = launches_seen(lab, command)
     record_property("seen", f"the shim counted {seen}")
-    assert seen == alone.kernels().total(), alone.kernels()
+    assert seen == alone.kernels().total() > 0, alone.kernels()
 
     lab.log = lab.folder / "second-log"
     seen = launches_seen(lab, command, **beside.variables)
@@ -69,4 +69,4 @@ def test_trace(lab, trace, program, record_property):
     seen = launches_seen(lab, PROGRAMS[program](lab))
     (process,) = trace.processes()
     record_property("seen", f"the trace has {len(process.kernels)}, and the shim counted {seen}")
-    assert seen == len(process.kernels)
+    assert seen == len(process.kernels) > 0

@@ -131,7 +131,8 @@ PROBE(streams, timer_rate, RELIED_ON, "%globaltimer counts nanoseconds")
              (double)shortest_ns / MILLISECOND);
 }
 
-PROBE(streams, timer_tick, RELIED_ON, "%globaltimer ticks at least every millisecond, as a lease needs")
+PROBE(streams, timer_tick, RELIED_ON,
+      "%globaltimer ticks at least every millisecond, as a lease needs")
 {
     gpu_open();
     launch(loaded_kernel(gpu.module, "time_tick"), NULL, gpu.word, 2000);
