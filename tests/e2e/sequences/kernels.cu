@@ -8,8 +8,9 @@ __device__ uint32_t *cursor = &state[CURSOR_WORD];
 __constant__ uint32_t factors[FACTOR_WORDS] = {4, 5, 6};
 
 #define KERNEL(name)                                                                               \
-    extern "C" __global__ void name(uint32_t *out, const uint32_t *in, uint32_t count,             \
-                                    uint32_t stride, uint32_t value)
+    extern "C" __global__ void name(                                                               \
+        [[maybe_unused]] uint32_t *out, [[maybe_unused]] const uint32_t *in, uint32_t count,       \
+        [[maybe_unused]] uint32_t stride, [[maybe_unused]] uint32_t value)
 #define FOR_EACH(i)                                                                                \
     _Pragma("unroll 1") for (uint32_t i = blockIdx.x * blockDim.x + threadIdx.x; (i) < count;      \
                              (i) += gridDim.x * blockDim.x)
@@ -38,7 +39,8 @@ KERNEL(follow)
 
 KERNEL(point)
 {
-    FOR_EACH(i) * reinterpret_cast<const uint32_t **>(out) = in;
+    auto **slot = reinterpret_cast<const uint32_t **>(out);
+    FOR_EACH(i) slot[i] = in;
 }
 
 KERNEL(absorb)

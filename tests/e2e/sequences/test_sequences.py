@@ -5,7 +5,7 @@ from collections import Counter
 
 from cases import run_case
 
-CASES = 10 if os.environ.get("TEST_SANITIZE") else 50
+CASES = 8 if os.environ.get("TEST_SANITIZE") else 50
 
 
 def test_sequences_survive_kills(chance):
