@@ -288,6 +288,11 @@ CUresult api_context_detach(CUcontext handle)
     return CUDA_SUCCESS;
 }
 
+struct context *context_primary(CUdevice device)
+{
+    return primaries[device] && primaries[device]->is_active ? primaries[device] : NULL;
+}
+
 static CUresult find_primary(CUdevice device, struct context **context)
 {
     TRY(device_check(device));

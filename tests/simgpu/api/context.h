@@ -34,6 +34,9 @@ struct context {
 /* An active context; NULL means the calling thread's. */
 CUresult context_find(CUcontext handle, struct context **context);
 
+/* NULL unless it is active. */
+struct context *context_primary(CUdevice device);
+
 static inline struct context *context_of(const struct stream *stream)
 {
     return (struct context *)stream->set;

@@ -80,12 +80,45 @@ static CUresult submit(const struct transfer *transfer, struct stream *stream, e
     return CUDA_SUCCESS;
 }
 
+static void order_streams(struct stream *earlier, struct stream *later)
+{
+    struct work *mark = work_new(WORK_MARK), *wait = work_new(WORK_MARK);
+    stream_submit(earlier, mark);
+    work_follow(wait, mark);
+    stream_submit(later, wait);
+}
+
+/* The legacy stream of the other device that this end is on; or NULL. */
+static struct stream *far_stream(const struct transfer_end *end, const struct stream *stream)
+{
+    if (end->kind != END_DEVICE || end->device == context_of(stream)->device)
+        return NULL;
+    const struct region *region = space_find(end->address, 1);
+    struct context *owner = region ? region->owner : NULL;
+    owner = owner ? owner : context_primary(end->device);
+    return owner ? owner->streams.legacy : NULL;
+}
+
+/* A synchronous copy between devices is ordered with the work of both, by whichever call. */
+static CUresult submit_on_both_devices(const struct transfer *transfer, struct stream *stream)
+{
+    struct stream *far = far_stream(&transfer->from, stream) ?: far_stream(&transfer->to, stream);
+    if (!far || transfer->from.kind != END_DEVICE || transfer->to.kind != END_DEVICE)
+        return submit(transfer, stream, SYNC);
+    order_streams(far, stream);
+    TRY(submit(transfer, stream, SYNC));
+    order_streams(stream, far);
+    return CUDA_SUCCESS;
+}
+
 static CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream handle, enum manner manner)
 {
     struct stream *stream;
     struct transfer transfer;
     TRY(find_stream(handle, manner, &stream));
     TRY(describe_copy(copy, &transfer));
+    if (manner == SYNC)
+        return submit_on_both_devices(&transfer, stream);
     if (!stream->branch || transfer_bytes(&transfer) == 0)
         return submit(&transfer, stream, manner);
     return capture_node(stream,
@@ -243,14 +276,6 @@ CUresult api_copy_3d(const CUDA_MEMCPY3D *copy)
 CUresult api_copy_3d_async(const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     return copy_3d(copy, stream, ASYNC);
-}
-
-static void order_streams(struct stream *earlier, struct stream *later)
-{
-    struct work *mark = work_new(WORK_MARK), *wait = work_new(WORK_MARK);
-    stream_submit(earlier, mark);
-    work_follow(wait, mark);
-    stream_submit(later, wait);
 }
 
 /* The synchronous form takes its place in the legacy streams of both contexts too. */

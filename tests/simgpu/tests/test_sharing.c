@@ -49,6 +49,21 @@ Test(sharing, a_peers_memory_needs_peer_access_but_copies_do_not, .init = open_t
     GIVES(ILLEGAL_ADDRESS, write_from_a_kernel(far_plain, 6));
 }
 
+Test(sharing, a_copy_between_devices_ends_before_its_source_is_freed, .init = open_two_devices)
+{
+    CUdeviceptr near = zeroed_device_words(1);
+    struct hold hold = hold_prepare();
+    hold_start(&hold, NULL);
+    OK(cuMemcpyDtoD(near, far_plain, 4));
+    OK(cuCtxPushCurrent(far_context));
+    let_time_pass();
+    GIVES(NOT_READY, cuStreamQuery(NULL));
+    hold_release(&hold);
+    OK(cuMemFree(far_plain));
+    OK(cuCtxPopCurrent(NULL));
+    OK(cuCtxSynchronize());
+}
+
 Test(sharing, peer_access_does_not_cover_mapped_memory, .init = open_two_devices)
 {
     OK(cuCtxEnablePeerAccess(far_context, 0));
