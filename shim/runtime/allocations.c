@@ -129,11 +129,11 @@ static bool allocate_applies(struct call *call)
     if (!call->memory.given || !call->memory.bytes || !call->memory.rows ||
         (call->stream && stream_is_capturing(call->stream)))
         return false;
-    call->context = context_get(current_handle());
+    call->context = context_of_stream(call->stream);
     if (call->context && call->stream &&
         !pools_serve_device(call->memory.pool, call->context->device))
         lose_to_unrestorable("the program",
-                             "allocates from a pool that is shared or not on the current GPU");
+                             "allocates from a pool that is shared or not on its stream's GPU");
     return call->context && is_protected();
 }
 

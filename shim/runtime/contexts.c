@@ -79,6 +79,14 @@ struct context *context_get(CUcontext handle)
     return keep_protection(status, &error) ? context : NULL;
 }
 
+struct context *context_of_stream(CUstream stream)
+{
+    CUcontext handle;
+    if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return context_get(current_handle());
+    return driver.cuStreamGetCtx(stream, &handle) == CUDA_SUCCESS ? context_get(handle) : NULL;
+}
+
 int contexts_poll(struct error *error)
 {
     int status = 0;

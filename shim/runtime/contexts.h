@@ -15,6 +15,8 @@ CUcontext current_handle(void);
 
 /* Sets a context up at its first use. NULL if the handle is NULL or protection has ended. */
 struct context *context_get(CUcontext handle);
+/* The same for a stream's context, which need not be current. With NULL, the current one. */
+struct context *context_of_stream(CUstream stream);
 
 /* 0 if no stream of any context has work, -EAGAIN if some have, or the GPU's error. */
 int contexts_poll(struct error *error);

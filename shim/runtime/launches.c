@@ -115,7 +115,14 @@ CUfunction launches_describe(struct kernel *kernel, const struct geometry *geome
 
 static void prepare_launch(struct call *call)
 {
+    /* A CUkernel runs in its stream's context. */
+    bool is_elsewhere = call->context->handle != current_handle();
+    if (is_elsewhere)
+        driver_enter(call->context->handle);
     struct kernel *kernel = launches_find_kernel(call->launch.function, is_recording());
+    if (is_elsewhere)
+        driver_leave();
+
     call->launch.step = launches_unknown_kernel();
     if (!kernel)
         return;

@@ -16,12 +16,8 @@
 
 bool work_applies(struct call *call)
 {
-    CUcontext handle = current_handle();
-    if (!handle && call->stream != CU_STREAM_LEGACY && call->stream != CU_STREAM_PER_THREAD &&
-        driver.cuStreamGetCtx(call->stream, &handle) != CUDA_SUCCESS)
-        handle = NULL;
     /* With no context the call can only fail. */
-    call->context = context_get(handle);
+    call->context = context_of_stream(call->stream);
     return call->context != NULL;
 }
 

@@ -60,6 +60,13 @@ def test_two_gpus_share_each_epoch(lab, variant):
     assert epochs[-1]["scanned"] == (variant == "access")
 
 
+@pytest.mark.parametrize("variant", ["function", "kernel", "allocation"])
+def test_work_belongs_to_its_streams_context(lab, variant):
+    lab.gpu += ["--devices", "2"]
+    command = [SCENARIO, "foreign-stream", variant]
+    lab.check_restores(command, most=2, PKFT_TRACK="audit", **EVERY_LAUNCH)
+
+
 def test_the_page_table_grows(lab):
     lab.gpu += ["--memory", "64MiB"]
     epochs = lab.check_restores([SCENARIO, "many-allocations"], PKFT_STAGING="1MiB", **EVERY_LAUNCH)

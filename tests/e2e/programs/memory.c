@@ -104,6 +104,34 @@ void run_peers(void)
     print_words("later", later, STATE_WORDS);
 }
 
+/* Work goes to one GPU's stream while the other GPU's context is current. */
+void run_foreign_stream(void)
+{
+    struct gpu owner = gpu_open(0);
+    CUstream stream = new_stream();
+    gpu_open(1);
+    CUlibrary library;
+    CUkernel kernel;
+    CUdeviceptr words = owner.state;
+    CHECK(cuLibraryLoadData(&library, kernels_ptx, NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuLibraryGetKernel(&kernel, library, "stir"));
+    if (is_variant("allocation"))
+        CHECK(cuMemAllocAsync(&words, STATE_BYTES, stream));
+    CHECK(cuMemsetD32Async(words, 1, STATE_WORDS, stream));
+
+    for (uint32_t step = 0; step < STEPS; step++) {
+        launch(is_variant("kernel") ? (CUfunction)kernel : owner.stir, stream, words, STATE_WORDS,
+               step);
+        CHECK(cuStreamSynchronize(stream));
+        print_words("foreign", words, STATE_WORDS);
+    }
+    CHECK(cuMemsetD32Async(words, 2, STATE_WORDS, stream));
+    CHECK(cuStreamDestroy(stream));
+    CHECK(cuCtxSetCurrent(owner.context));
+    CHECK(cuCtxSynchronize());
+    take_steps(&owner);
+}
+
 /* A context is destroyed and made again, twice. */
 void run_contexts(void)
 {

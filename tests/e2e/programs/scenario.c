@@ -124,6 +124,7 @@ static const struct {
     {"mappings", run_mappings},
     {"pointers", run_pointers},
     {"peers", run_peers},
+    {"foreign-stream", run_foreign_stream},
     {"contexts", run_contexts},
     {"variables", run_variables},
     {"libraries", run_libraries},

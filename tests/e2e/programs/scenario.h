@@ -56,7 +56,8 @@ void run_spin(void), run_capture(void), run_threads(void), run_transfers(void);
 /* graphs.c */
 void run_graphs(void);
 /* memory.c */
-void run_mappings(void), run_pointers(void), run_peers(void), run_contexts(void);
+void run_mappings(void), run_pointers(void), run_peers(void), run_foreign_stream(void),
+    run_contexts(void);
 /* modules.c */
 void run_variables(void), run_libraries(void);
 /* released.c */
