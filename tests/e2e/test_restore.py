@@ -43,6 +43,10 @@ def test_restores(lab, trace, scenario):
         check_log_against_gpu(member, 1, trace.processes()[1])
 
 
+def test_a_replayed_graph_still_waits_for_its_event(lab):
+    lab.check_restores([SCENARIO, "order"], most=1, **EVERY_LAUNCH)
+
+
 def test_a_context_that_is_made_again(lab):
     assert len(lab.check_restores([SCENARIO, "contexts"], **EVERY_LAUNCH)) == 18
 

@@ -164,3 +164,45 @@ void run_transfers(void)
         printf("pinned %016" PRIx64 "\n", digest_of(pinned, STATE_BYTES));
     }
 }
+
+static void CUDA_CB count_slowly(void *counter)
+{
+    usleep(10000);
+    ++*(unsigned *)counter;
+}
+
+static void CUDA_CB print_count(void *counter)
+{
+    printf("count %u\n", *(unsigned *)counter);
+}
+
+/* A graph's callback comes after another stream's, by way of a node that waits for an event. */
+void run_order(void)
+{
+    struct gpu gpu = gpu_open(0);
+    CUstream counting = new_stream(), printing = new_stream();
+    unsigned counter = 0;
+    CUevent counted[2];
+    CUgraph graph;
+    CUgraphNode wait, print;
+    CUgraphExec executable;
+    CHECK(cuEventCreate(&counted[0], 0));
+    CHECK(cuEventCreate(&counted[1], 0));
+    CHECK(cuGraphCreate(&graph, 0));
+    CHECK(cuGraphAddEventWaitNode(&wait, graph, NULL, 0, counted[0]));
+    CHECK(cuGraphAddHostNode(&print, graph, &wait, 1,
+                             &(CUDA_HOST_NODE_PARAMS){print_count, &counter}));
+    CHECK(cuGraphInstantiate(&executable, graph, 0));
+
+    for (uint32_t step = 0; step < STEPS; step++) {
+        if (step)
+            CHECK(cuGraphExecEventWaitNodeSetEvent(executable, wait, counted[step % 2]));
+        for (unsigned again = 0; again < 3; again++)
+            CHECK(cuLaunchHostFunc(counting, count_slowly, &counter));
+        CHECK(cuEventRecord(counted[step % 2], counting));
+        CHECK(cuGraphLaunch(executable, printing));
+        CHECK(cuCtxSynchronize());
+        launch(gpu.stir, NULL, gpu.state, STATE_WORDS, step);
+    }
+    print_words("state", gpu.state, STATE_WORDS);
+}

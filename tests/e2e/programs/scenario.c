@@ -120,6 +120,7 @@ static const struct {
     {"capture", run_capture},
     {"threads", run_threads},
     {"transfers", run_transfers},
+    {"order", run_order},
     {"graphs", run_graphs},
     {"mappings", run_mappings},
     {"pointers", run_pointers},

@@ -52,7 +52,7 @@ bool is_variant(const char *name);
 void run_steps(void), run_waits(void), run_many_allocations(void), run_errors(void),
     run_unseen_write(void);
 /* concurrent.c */
-void run_spin(void), run_capture(void), run_threads(void), run_transfers(void);
+void run_spin(void), run_capture(void), run_threads(void), run_transfers(void), run_order(void);
 /* graphs.c */
 void run_graphs(void);
 /* memory.c */
