@@ -87,7 +87,7 @@ CUresult wrap_write_value_32(CUstream stream, CUdeviceptr to, cuuint32_t value, 
 CUresult wrap_wait_value_32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
 {
     struct call call = call_on(&copy_call, stream);
-    call.copies.only = (struct step){.kind = STEP_ORDER};
+    call.copies.only = (struct step){.kind = STEP_ORDER, .awaited_word = address};
     call.copies.is_asynchronous = true;
     return FORWARD(&call, wrap_wait_value_32, stream, address, value, flags);
 }
@@ -101,7 +101,7 @@ CUresult wrap_write_value_64(CUstream stream, CUdeviceptr to, cuuint64_t value, 
 CUresult wrap_wait_value_64(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)
 {
     struct call call = call_on(&copy_call, stream);
-    call.copies.only = (struct step){.kind = STEP_ORDER};
+    call.copies.only = (struct step){.kind = STEP_ORDER, .awaited_word = address};
     call.copies.is_asynchronous = true;
     return FORWARD(&call, wrap_wait_value_64, stream, address, value, flags);
 }

@@ -29,6 +29,7 @@ struct step {
         struct copy copy;
         struct {
             CUevent recorded_event, awaited_event; /* of STEP_ORDER; each may be NULL */
+            uint64_t awaited_word;                 /* its address, or 0 */
         };
         struct {
             CUhostFn function;
@@ -53,6 +54,9 @@ static inline struct step step_from_memory_operation(const CUstreamBatchMemOpPar
     if (operation->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
         return (struct step){.kind = STEP_COPY,
                              .copy = copy_fill(write->address, 0, write->value64, 8, 1, 1)};
+    if (operation->operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 ||
+        operation->operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
+        return (struct step){.kind = STEP_ORDER, .awaited_word = operation->waitValue.address};
     return (struct step){.kind = STEP_ORDER};
 }
 

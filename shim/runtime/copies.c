@@ -33,9 +33,9 @@ static bool before_copy(struct call *call)
     for (size_t i = 0; i < steps->count; i++) {
         struct step *step = &steps->items[i];
         const struct copy *copy = &step->copy;
+        work_describe(step);
         if (step->kind != STEP_COPY)
             continue;
-        work_describe_copy(step);
         is_valid &= !leaves_allocation(copy, &copy->to) && !leaves_allocation(copy, &copy->from);
         call->entry.address = step_is_download(step) ? copy->from.address : copy->to.address;
         call->entry.size = copy_bytes(copy);

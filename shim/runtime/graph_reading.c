@@ -87,8 +87,7 @@ static void read_kernel(CUDA_KERNEL_NODE_PARAMS_v3 *launch, struct step *step)
 static int add_step(struct graph_reading *reading, struct step step, struct position *position)
 {
     step.node = position->owner;
-    if (step.kind == STEP_COPY)
-        work_describe_copy(&step);
+    work_describe(&step);
     if (step_is_download(&step) && reading->downloads++ < MAX_DOWNLOADS_BEFORE_CALLBACKS)
         position->downloads |= UINT64_C(1) << (reading->downloads - 1);
     return ARRAY_PUSH(&reading->steps, step);

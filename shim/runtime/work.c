@@ -21,7 +21,7 @@ bool work_applies(struct call *call)
     return call->context != NULL;
 }
 
-void work_describe_copy(struct step *step)
+static void describe_copy(struct step *step)
 {
     struct copy *copy = &step->copy;
     copy_resolve(copy, &runtime.extents, &runtime.pinned);
@@ -31,6 +31,15 @@ void work_describe_copy(struct step *step)
     else if (copy->to.kind == PLACE_DEVICE &&
              !extents_cover(&runtime.extents, copy_span(copy, &copy->to)))
         step->unrestorable = "writes device memory that pkft did not see allocated";
+}
+
+void work_describe(struct step *step)
+{
+    if (step->kind == STEP_COPY)
+        describe_copy(step);
+    /* The host ends such a wait without any call, so a replay cannot tell when. */
+    if (step->kind == STEP_ORDER && pinned_find(&runtime.pinned, step->awaited_word))
+        step->unrestorable = "waits for a word in pinned host memory";
 }
 
 static bool any_step(const struct steps *steps, bool (*test)(const struct step *))

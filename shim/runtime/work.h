@@ -22,7 +22,7 @@ bool work_applies(struct call *call);
 bool work_before(struct call *call, struct work work);
 void work_after(struct call *call, struct work work);
 
-/* Resolves a copy's places and describes it. */
-void work_describe_copy(struct step *step);
+/* Resolves the addresses of a copy or a wait, and describes it. Other steps are left alone. */
+void work_describe(struct step *step);
 
 #endif

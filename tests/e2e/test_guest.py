@@ -99,6 +99,7 @@ UNRESTORABLE = {
     "managed": "cuMemAllocManaged uses managed memory",
     "pinned": "cuLaunchKernel (stir) is handed pinned host memory",
     "pinned-upload": "cuMemcpyHtoD stores the address of pinned memory",
+    "pinned-wait": "cuStreamWaitValue32 waits for a word in pinned host memory",
     "malloc": "cuLaunchKernel (use_heap) calls",
     "array": "cuMemcpy2D writes a CUDA array",
     "surface": "cuSurfObjectCreate lets kernels write a surface",

@@ -32,6 +32,23 @@ static void use_pinned_memory(const struct gpu *gpu)
     printf("pinned %u\n", *pinned);
 }
 
+/* The host holds a download back until it has read the buffer. */
+static void wait_for_host(const struct gpu *gpu)
+{
+    volatile uint32_t *pinned;
+    CUdeviceptr flag;
+    CUstream stream = new_stream();
+    CHECK(cuMemHostAlloc((void **)&pinned, 8, CU_MEMHOSTALLOC_DEVICEMAP));
+    CHECK(cuMemHostGetDevicePointer(&flag, (void *)pinned, 0));
+    pinned[0] = pinned[1] = 0;
+    CHECK(cuStreamWaitValue32(stream, flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    CHECK(cuMemcpyDtoHAsync((void *)&pinned[1], gpu->state, 4, stream));
+    usleep(30000);
+    printf("held back %u\n", pinned[1]);
+    pinned[0] = 1;
+    CHECK(cuStreamSynchronize(stream));
+}
+
 static void use_array(const struct gpu *gpu)
 {
     CUarray array;
@@ -117,6 +134,8 @@ void run_unrestorable(void)
         use_managed_memory(&gpu);
     else if (is_variant("pinned") || is_variant("pinned-upload"))
         use_pinned_memory(&gpu);
+    else if (is_variant("pinned-wait"))
+        wait_for_host(&gpu);
     else if (is_variant("malloc"))
         launch(load_kernel(heap_ptx, "use_heap", &module), NULL, gpu.state, STATE_WORDS, 1);
     else if (is_variant("array") || is_variant("surface"))
