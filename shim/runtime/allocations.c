@@ -124,11 +124,35 @@ static int place_as_taped(struct call *call, struct placement *placement, struct
     return status;
 }
 
+static bool has_retired_memory(void)
+{
+    FOR_EACH_CONTEXT(context)
+    if (context->retired.count)
+        return true;
+    return false;
+}
+
+/* Without protection the driver allocates, and no cut gives retired memory back. */
+static void make_room(uint64_t bytes)
+{
+    FOR_EACH_CONTEXT(context)
+    {
+        size_t free_bytes, total_bytes;
+        if (context->retired.count && !runtime.captures.count &&
+            driver.cuMemGetInfo_v2(&free_bytes, &total_bytes) == CUDA_SUCCESS &&
+            free_bytes < round_up(bytes, GRANULE_BYTES))
+            synchronise(context);
+        reclaim_passed(context);
+    }
+}
+
 static bool allocate_applies(struct call *call)
 {
     if (!call->memory.given || !call->memory.bytes || !call->memory.rows ||
         (call->stream && stream_is_capturing(call->stream)))
         return false;
+    if (!is_protected())
+        return has_retired_memory();
     call->context = context_of_stream(call->stream);
     if (call->context && call->stream &&
         !pools_serve_device(call->memory.pool, call->context->device))
@@ -148,6 +172,11 @@ static uint64_t pitch_for(const struct call *call)
 
 static bool before_allocate(struct call *call)
 {
+    if (!is_protected()) {
+        make_room(call->memory.bytes * call->memory.rows);
+        return true;
+    }
+
     uint64_t pitch = pitch_for(call), size;
     if (__builtin_mul_overflow(pitch, call->memory.rows, &size) || pitch < call->memory.bytes)
         size = UINT64_MAX;
@@ -186,7 +215,10 @@ static bool before_allocate(struct call *call)
 }
 
 const struct call_kind allocate_call = {
-    .flags = CALL_TAPED | CALL_WAITS, .applies = allocate_applies, .before = before_allocate};
+    .flags = CALL_TAPED | CALL_WAITS | CALL_ALWAYS,
+    .applies = allocate_applies,
+    .before = before_allocate,
+};
 
 static bool free_applies(struct call *call)
 {

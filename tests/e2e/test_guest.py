@@ -95,6 +95,13 @@ def test_a_full_disk(lab):
     assert lab.epoch_count() > 0
 
 
+def test_memory_that_is_freed_in_stream_order_comes_back_without_protection(lab):
+    lab.gpu += ["--memory", "128MiB"]
+    command = [SCENARIO, "late-free"]
+    expected = lab.plain(command).succeeded().output
+    assert lab.protected(command, PKFT_STAGING="1MiB").succeeded().output == expected
+
+
 UNRESTORABLE = {
     "managed": "cuMemAllocManaged uses managed memory",
     "pinned": "cuLaunchKernel (stir) is handed pinned host memory",

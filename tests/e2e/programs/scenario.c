@@ -131,6 +131,7 @@ static const struct {
     {"libraries", run_libraries},
     {"unrestorable", run_unrestorable},
     {"importer", run_importer},
+    {"late-free", run_late_free},
     {"released", run_released},
 };
 

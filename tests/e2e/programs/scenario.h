@@ -63,6 +63,6 @@ void run_variables(void), run_libraries(void);
 /* released.c */
 void run_released(void);
 /* unrestorable.c */
-void run_unrestorable(void), run_importer(void);
+void run_unrestorable(void), run_importer(void), run_late_free(void);
 
 #endif

@@ -151,3 +151,19 @@ void run_unrestorable(void)
     print_words("new", new_words(100), 100);
     take_steps(&gpu);
 }
+
+/* Takes most of a 128 MiB GPU twice: before protection ends, and after. */
+void run_late_free(void)
+{
+    enum {
+        LARGE_BYTES = 70 << 20
+    };
+    struct gpu gpu = gpu_open(0);
+    CUstream stream = new_stream();
+    CUdeviceptr large;
+    CHECK(cuMemAllocAsync(&large, LARGE_BYTES, stream));
+    use_managed_memory(&gpu);
+    CHECK(cuMemFreeAsync(large, stream));
+    CHECK(cuMemAllocAsync(&large, LARGE_BYTES, stream));
+    take_steps(&gpu);
+}
