@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -110,4 +112,19 @@ pid_t spawn_detached(char *const argv[], int input, int output)
     free(launch->environment);
     free(launch);
     return pid;
+}
+
+int spawn_create_input(const char *name, uint64_t bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
+        return -EFBIG;
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd >= 0 && ftruncate(fd, (off_t)bytes) == 0)
+        return fd;
+
+    int status = -errno;
+    if (fd >= 0)
+        close(fd);
+    return status;
 }

@@ -151,8 +151,6 @@ void daemon_init(struct daemon *daemon)
 
 static struct channel_header *map_channel(int fd, const struct channel_request *request)
 {
-    if (ftruncate(fd, (off_t)channel_bytes()) < 0)
-        return NULL;
     struct channel_header *header =
         mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
@@ -186,11 +184,12 @@ int daemon_start(struct daemon *daemon, const struct channel_request *request, s
     if (status < 0)
         return status;
 
-    int fd = memfd_create("pkft-channel", MFD_CLOEXEC);
-    struct channel_header *header = fd < 0 ? NULL : map_channel(fd, request);
+    int fd = spawn_create_input("pkft-channel", channel_bytes());
+    if (fd < 0)
+        return error_set(error, fd, "cannot share memory with %s: %s", program, strerror(-fd));
+    struct channel_header *header = map_channel(fd, request);
     pid_t pid = header ? spawn_detached((char *[]){program, NULL}, fd, -1) : -errno;
-    if (fd >= 0)
-        close(fd);
+    close(fd);
     if (!header || pid < 0)
         return error_set(error, -EIO, "cannot start %s: %s", program, strerror(-pid));
 

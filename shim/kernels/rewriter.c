@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/install.h"
@@ -66,8 +65,8 @@ int rewriter_run(const struct image *image, struct twin_target target, struct ma
         return status;
     }
 
-    int input = memfd_create("pkft-image", MFD_CLOEXEC);
-    status = input < 0 ? -errno : write_all(input, image->bytes, image->length);
+    int input = spawn_create_input("pkft-image", image->length);
+    status = input < 0 ? input : write_all(input, image->bytes, image->length);
     if (status == 0) {
         lseek(input, 0, SEEK_SET);
         status = exchange(program, input, target, &manifest->text);

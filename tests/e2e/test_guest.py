@@ -85,6 +85,13 @@ def test_the_daemons_death(lab):
     assert lab.restore(command=STEPS).succeeded().output == expected
 
 
+def test_a_limit_on_file_sizes_sends_the_program_no_signal(lab):
+    outcome = lab.protected(["prlimit", "--fsize=1000000", *STEPS]).succeeded()
+    assert outcome.output == lab.plain(STEPS).output
+    (said,) = outcome.messages
+    assert "File too large" in said
+
+
 def test_a_full_disk(lab):
     command = [SCENARIO, "waits"]
     limited = ["prlimit", "--fsize=60000000", *command]
