@@ -22,6 +22,11 @@ void *map_get(const struct map *map, uint64_t key);
 void *map_remove(struct map *map, uint64_t key);
 /* Visits every value, starting from *cursor == 0, then returns NULL. The map must not change. */
 void *map_next(const struct map *map, size_t *cursor);
+/* The key of the value that map_next() has just given. */
+static inline uint64_t map_key_before(const struct map *map, size_t cursor)
+{
+    return map->slots[cursor - 1].key;
+}
 /* Calls `release_value`, if it is not NULL, on each value. */
 void map_release(struct map *map, void (*release_value)(void *));
 

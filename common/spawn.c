@@ -51,7 +51,7 @@ IN_CHILD static int become_helper(void *argument)
             syscall(SYS_close, fd);
     syscall(SYS_setsid);
 
-    /* Nobody knows this process yet, so no signal can run one of the program's handlers in it. */
+    /* It has left the program's group, so a new signal cannot run one of the program's handlers. */
     unsigned long no_signals = 0;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
     syscall(SYS_execve, launch->argv[0], launch->argv, launch->environment);

@@ -61,8 +61,7 @@ struct channel_header {
     uint64_t finished;         /* the program is exiting with status 0 */
 
     /* Written by the daemon. */
-    struct doorbell to_shim; /* rung after a change of `state` or `durable_commits` */
-    uint64_t state;          /* enum daemon_state */
+    uint64_t state; /* enum daemon_state */
     uint64_t durable_commits;
     int64_t failure_code; /* with DAEMON_FAILED: a negative errno, and its description */
     struct error failure;

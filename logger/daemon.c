@@ -146,7 +146,6 @@ static void announce(struct channel_header *header, enum daemon_state state)
 {
     /* Publishes the failure, if there is one; pairs with the shim's acquire. */
     store_release(&header->state, state);
-    doorbell_ring(&header->to_shim);
 }
 
 /* An exec is no crash, unless it comes in a replay, before the member's new branch has begun. */

@@ -194,7 +194,6 @@ static int commit_if_whole(struct drain *drain)
         return status;
     /* Pairs with the shim's acquire, after which it may publish the next epoch's pages. */
     store_release(&drain->header->durable_commits, ++drain->commits_durable);
-    doorbell_ring(&drain->header->to_shim);
 
     drain->commit.length = 0;
     drain->notes_due_ns = 0;

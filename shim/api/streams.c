@@ -30,6 +30,7 @@ CUresult wrap_elapsed_time(float *milliseconds, CUevent start, CUevent end)
 {
     struct call call = call_of(&answer_call);
     call.answer_parts[0] = (struct answer_part){milliseconds, sizeof *milliseconds};
+    call.event = end;
     return FORWARD(&call, wrap_elapsed_time, milliseconds, start, end);
 }
 

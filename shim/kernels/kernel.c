@@ -29,6 +29,20 @@ bool kernel_trace_origin(CUfunction handle, struct kernel_origin *origin)
            driver.cuFuncGetName(&origin->name, origin->function) == CUDA_SUCCESS;
 }
 
+CUlibrary kernel_find_library(const struct modules *modules, const struct kernel_origin *origin)
+{
+    for (size_t cursor = 0; map_next(&modules->libraries, &cursor);) {
+        CUlibrary library = (CUlibrary)map_key_before(&modules->libraries, cursor);
+        CUkernel kernel;
+        CUfunction function;
+        if (driver.cuLibraryGetKernel(&kernel, library, origin->name) == CUDA_SUCCESS &&
+            driver.cuKernelGetFunction(&function, kernel) == CUDA_SUCCESS &&
+            function == origin->function)
+            return library;
+    }
+    return NULL;
+}
+
 static int parse_layout(struct layout *layout, const char *text)
 {
     int status = 0;

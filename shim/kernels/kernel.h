@@ -19,6 +19,10 @@ struct kernel_origin {
  * the kernel, and so wait for running ones, as its launch would. */
 bool kernel_trace_origin(CUfunction handle, struct kernel_origin *origin);
 
+/* The library that a CUfunction comes from, or NULL. A graph may give back such a function for a
+ * node that was made with a CUkernel. */
+CUlibrary kernel_find_library(const struct modules *modules, const struct kernel_origin *origin);
+
 /* The module has been read. NULL for want of memory. */
 struct kernel *kernel_describe(struct modules *modules, struct module *module,
                                const struct kernel_origin *origin);

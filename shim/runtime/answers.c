@@ -12,6 +12,17 @@
 #include "shim/runtime/state.h"
 #include "shim/runtime/taping.h"
 
+/* The program may now read the downloads that lie before the event, so they must be there. */
+static void await_deliveries(const struct call *call)
+{
+    runtime_unlock();
+    if (call->stream)
+        driver.cuStreamSynchronize(call->stream);
+    else if (call->event)
+        driver.cuEventSynchronize(call->event);
+    runtime_lock();
+}
+
 static bool before_answer(struct call *call)
 {
     const struct answer_part *parts = call->answer_parts;
@@ -28,6 +39,7 @@ static bool before_answer(struct call *call)
             memcpy(parts[i].bytes, answer, parts[i].length);
             answer += parts[i].length;
         }
+    await_deliveries(call);
     return false;
 }
 
@@ -104,14 +116,9 @@ static bool before_poll(struct call *call)
         return false;
     }
 
-    /* The program will now read the answers that lie before the event, so they must be there. */
     taping_match(call);
-    runtime_unlock();
-    if (succeeded(call) && call->stream)
-        driver.cuStreamSynchronize(call->stream);
-    else if (succeeded(call))
-        driver.cuEventSynchronize(call->event);
-    runtime_lock();
+    if (succeeded(call))
+        await_deliveries(call);
     return false;
 }
 

@@ -113,6 +113,7 @@ struct call {
         struct {
             void **host;
             size_t bytes;
+            struct pinned_buffer removed;
         } pin;
         struct {
             CUmodule *module_given, module;
@@ -143,8 +144,10 @@ struct call {
             CUdevice primary_of; /* if `handle` is NULL */
             bool is_peer, is_detach;
         } scope;
-        struct answer_part answer_parts[2];
-        CUevent event;
+        struct {
+            struct answer_part answer_parts[2];
+            CUevent event; /* that is polled, or that must have passed for there to be an answer */
+        };
     };
 
     /* The runtime's own. */

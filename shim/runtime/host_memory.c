@@ -21,11 +21,20 @@ static bool before_unpin(struct call *call)
 {
     uint64_t host = (uintptr_t)*call->pin.host;
     const struct pinned_buffer *buffer = pinned_find(&runtime.pinned, host);
-    if (buffer && buffer->host == host)
+    if (buffer && buffer->host == host) {
+        call->pin.removed = *buffer;
         pinned_remove(&runtime.pinned, buffer);
+    }
     runtime.has_untaped_facts = true;
     return true;
 }
 
+static void after_unpin(struct call *call)
+{
+    if (!succeeded(call) && call->pin.removed.host)
+        keep_protection_if_stored(pinned_add(&runtime.pinned, call->pin.removed));
+}
+
 const struct call_kind pin_call = {.flags = CALL_WAITS, .after = after_pin};
-const struct call_kind unpin_call = {.flags = CALL_WAITS, .before = before_unpin};
+const struct call_kind unpin_call = {
+    .flags = CALL_WAITS, .before = before_unpin, .after = after_unpin};

@@ -66,6 +66,8 @@ static struct kernel *meet(CUfunction handle, CUcontext current)
     if (!is_valid)
         return NULL;
 
+    if (!origin.library && !modules_find(&runtime.modules, origin.module, NULL, NULL))
+        origin.library = kernel_find_library(&runtime.modules, &origin);
     struct module *module = modules_adopt(&runtime.modules, origin.module, current, origin.library);
     if (!keep_protection_if_stored(module ? 0 : -ENOMEM) || !code_read_module(module, NULL))
         return NULL;

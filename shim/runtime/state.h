@@ -55,7 +55,7 @@ extern struct runtime {
     struct map graphs;        /* by CUgraphExec */
     ARRAY(CUstream) captures; /* the streams on which a capture has begun */
     unsigned context_waits;   /* pkft's own that are under way, which no capture would survive */
-    bool uses_host_callbacks;
+    bool uses_host_callbacks, uses_late_transfers, uses_word_waits;
     bool has_untaped_facts; /* pinned buffers or variables have changed */
     uint64_t last_extent_id;
 

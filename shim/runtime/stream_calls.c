@@ -106,6 +106,7 @@ static void after_callback(struct call *call)
     struct error error;
     if (succeeded(call) && is_protected())
         keep_protection(streams_note_work(&call->context->streams, call->stream, &error), &error);
+    work_check_order();
 }
 
 const struct call_kind callback_call = {.applies = callback_applies, .after = after_callback};

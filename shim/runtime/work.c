@@ -204,6 +204,16 @@ static void record_now(struct call *call, struct work work)
     runtime_lock();
 }
 
+/* A replay skips both the write and the wait, and would run the callbacks and deliveries on either
+ * side of them in any order. */
+void work_check_order(void)
+{
+    if (runtime.uses_word_waits && (runtime.uses_host_callbacks || runtime.uses_late_transfers))
+        lose_to_unrestorable(
+            "the program",
+            "has streams that wait for a word, and also callbacks or asynchronous downloads");
+}
+
 static void record(struct call *call, struct work work)
 {
     for (size_t i = 0; i < work.steps->count; i++) {
@@ -212,10 +222,12 @@ static void record(struct call *call, struct work work)
             continue;
         step_add_writes(step, &runtime.epochs.written);
         runtime.launches += step_is_kernel(step);
+        runtime.uses_word_waits |= step->kind == STEP_ORDER && step->awaited_word;
         if (step->unrestorable)
             report_unrestorable(call, step->unrestorable);
     }
     runtime.has_new_work = true;
+    runtime.uses_late_transfers |= call->late_job != NULL;
 
     struct error error;
     if (call->late_job) {
@@ -227,6 +239,7 @@ static void record(struct call *call, struct work work)
         record_now(call, work);
     }
     keep_protection(streams_note_work(&call->context->streams, call->stream, &error), &error);
+    work_check_order();
 }
 
 void work_after(struct call *call, struct work work)

@@ -22,6 +22,9 @@ bool work_applies(struct call *call);
 bool work_before(struct call *call, struct work work);
 void work_after(struct call *call, struct work work);
 
+/* Ends protection if the host's part of some work may be ordered by a word on the GPU. */
+void work_check_order(void);
+
 /* Resolves the addresses of a copy or a wait, and describes it. Other steps are left alone. */
 void work_describe(struct step *step);
 

@@ -34,13 +34,15 @@ def test_with_one_queue_or_blocking_launches(lab, variable):
 
 def test_with_a_daemon_that_takes_nothing(lab):
     expected = lab.plain(WAITS).succeeded().output
-    job = lab.start_protected(WAITS, TEST_HOLD=1, PKFT_INTERVAL="1ms", PKFT_BUDGET="100%")
+    job = lab.start_protected(
+        WAITS, TEST_HOLD=1, TEST_AWAIT_FILE="go", PKFT_INTERVAL="1ms", PKFT_BUDGET="100%"
+    )
     job.wait_until(lambda: any(run["members"] for run in lab.inspect("list")["runs"]))
     job.wait_until(lambda: lab.member()["daemon_pid"])
     daemon = lab.member()["daemon_pid"]
     os.kill(daemon, signal.SIGSTOP)
     try:
-        assert job.output() != expected
+        (lab.folder / "go").touch()
         job.wait_until(lambda: job.output() == expected)
     finally:
         os.kill(daemon, signal.SIGCONT)

@@ -49,6 +49,21 @@ static void wait_for_host(const struct gpu *gpu)
     CHECK(cuStreamSynchronize(stream));
 }
 
+static void CUDA_CB say_passed(void *unused)
+{
+    (void)unused;
+    puts("passed");
+}
+
+static void order_callback_by_word(const struct gpu *gpu)
+{
+    CUstream writing = new_stream(), waiting = new_stream();
+    CHECK(cuStreamWriteValue32(writing, gpu->state, 42, 0));
+    CHECK(cuStreamWaitValue32(waiting, gpu->state, 42, CU_STREAM_WAIT_VALUE_EQ));
+    CHECK(cuLaunchHostFunc(waiting, say_passed, NULL));
+    CHECK(cuCtxSynchronize());
+}
+
 static void use_array(const struct gpu *gpu)
 {
     CUarray array;
@@ -136,6 +151,8 @@ void run_unrestorable(void)
         use_pinned_memory(&gpu);
     else if (is_variant("pinned-wait"))
         wait_for_host(&gpu);
+    else if (is_variant("word-wait"))
+        order_callback_by_word(&gpu);
     else if (is_variant("malloc"))
         launch(load_kernel(heap_ptx, "use_heap", &module), NULL, gpu.state, STATE_WORDS, 1);
     else if (is_variant("array") || is_variant("surface"))
