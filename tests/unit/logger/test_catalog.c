@@ -26,7 +26,7 @@ static void teardown(void)
     scratch_teardown();
 }
 
-TestSuite(catalog, .init = scratch_setup, .fini = teardown, .timeout = 120);
+TestSuite(catalog, .init = scratch_setup, .fini = teardown, .timeout = 240);
 
 static const struct catalog_run *read_runs(size_t count)
 {

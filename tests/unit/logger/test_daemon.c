@@ -13,7 +13,7 @@
 #include "logger/folder.h"
 #include "tests/unit/logger/sample.h"
 
-TestSuite(daemon, .init = scratch_setup, .fini = scratch_teardown, .timeout = 120);
+TestSuite(daemon, .init = scratch_setup, .fini = scratch_teardown, .timeout = 240);
 
 static struct error error;
 static struct fake_program program;

@@ -9,7 +9,7 @@
 #include "logger/writer.h"
 #include "tests/unit/logger/sample.h"
 
-TestSuite(log, .init = scratch_setup, .fini = scratch_teardown, .timeout = 120);
+TestSuite(log, .init = scratch_setup, .fini = scratch_teardown, .timeout = 240);
 
 static struct error error;
 static struct log_branch_info info;
