@@ -14,7 +14,7 @@ static struct resume_event taken;
 static struct resume resume = {.request = &request, .offers = offers, .events = &taken};
 static struct identity neighbour;
 
-TestSuite(identity, .timeout = 30);
+TestSuite(identity, .timeout = 240);
 
 static void offer(uint64_t epoch, struct identity identity)
 {

@@ -118,7 +118,7 @@ static void write_random_module(int first_number, int kernel_count)
     buffer_release(&module);
 }
 
-Test(execution, twins_mark_exactly_the_pages_that_random_kernels_write, .timeout = 7200)
+Test(execution, twins_mark_exactly_the_pages_that_random_kernels_write, .timeout = 3600)
 {
     unsigned seed = number_from("TEST_SEED", (unsigned)clock_wall_ns());
     unsigned kernels = number_from("TEST_KERNELS", QUICK_KERNELS), checked = 0;
