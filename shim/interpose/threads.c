@@ -6,6 +6,7 @@
 
 #include "shim/driver/driver.h"
 #include "shim/objects/threads.h"
+#include "shim/runtime/call.h"
 
 struct start {
     void *(*routine)(void *);
@@ -32,6 +33,10 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
         create = (__typeof__(create))real_dlsym()(RTLD_NEXT, "pthread_create");
         __atomic_store_n(&found, create, __ATOMIC_RELAXED);
     }
+
+    /* pkft and the driver start threads at other times in a replay, so those are not counted. */
+    if (!runtime_should_intercept())
+        return create(thread, attributes, routine, argument);
 
     struct start *start = malloc(sizeof *start);
     if (!start)

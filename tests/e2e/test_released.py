@@ -10,6 +10,8 @@ RELEASED = [BUILD / "tests/e2e/programs/scenario", "released"]
 EXPECTED = "18 2\n63 2\n136 2\n"
 
 
+# Under ASan a thread is started by another library, and so is another thread.
+@pytest.mark.slow_unsanitized
 @pytest.mark.parametrize("fixture", ["tape-1"])
 @pytest.mark.parametrize("epoch", [1, 3])
 def test_restores(lab, fixture, epoch):
