@@ -71,6 +71,12 @@ def test_work_belongs_to_its_streams_context(lab, variant):
     lab.check_restores(command, most=2, PKFT_TRACK="audit", **EVERY_LAUNCH)
 
 
+def test_the_rarer_forms_of_work(lab):
+    lab.gpu += ["--devices", "2"]
+    epochs = lab.check_restores([SCENARIO, "forms"], PKFT_TRACK="audit", **EVERY_LAUNCH)
+    assert [epoch["scanned"] for epoch in epochs] == [False] * 5 + [True] * 3
+
+
 def test_the_page_table_grows(lab):
     lab.gpu += ["--memory", "64MiB"]
     epochs = lab.check_restores([SCENARIO, "many-allocations"], PKFT_STAGING="1MiB", **EVERY_LAUNCH)

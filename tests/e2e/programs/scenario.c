@@ -122,6 +122,7 @@ static const struct {
     {"transfers", run_transfers},
     {"order", run_order},
     {"graphs", run_graphs},
+    {"forms", run_forms},
     {"mappings", run_mappings},
     {"pointers", run_pointers},
     {"peers", run_peers},

@@ -53,6 +53,8 @@ void run_steps(void), run_waits(void), run_many_allocations(void), run_errors(vo
     run_unseen_write(void);
 /* concurrent.c */
 void run_spin(void), run_capture(void), run_threads(void), run_transfers(void), run_order(void);
+/* forms.c */
+void run_forms(void);
 /* graphs.c */
 void run_graphs(void);
 /* memory.c */
