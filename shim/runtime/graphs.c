@@ -225,9 +225,37 @@ static bool before_launch(struct call *call)
     return false;
 }
 
+static bool has_kernel_from(const struct steps *steps, size_t first)
+{
+    while (first < steps->count && !step_is_kernel(&steps->items[first]))
+        first++;
+    return first < steps->count;
+}
+
+/* The graph's transfers are taped behind it, but once an event of its own has fired the program may
+ * change their buffers. So such an event is recorded again, behind the taping. It cannot be put
+ * behind a kernel, which may be waiting for the program to see the event. */
+static void postpone_events(const struct call *call, const struct steps *steps)
+{
+    bool follows_transfer = false, follows_download = false;
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
+        follows_transfer |= step_involves_host(step) && !step->is_disabled;
+        follows_download |= step_is_download(step) && !step->is_disabled;
+        if (step->kind != STEP_ORDER || !step->recorded_event || !follows_transfer)
+            continue;
+        if (!has_kernel_from(steps, i))
+            driver.cuEventRecord(step->recorded_event, call->stream);
+        else if (follows_download)
+            lose_to_unrestorable("a graph", "records an event between a download and a kernel");
+    }
+}
+
 static void after_launch(struct call *call)
 {
     work_after(call, work_of(call));
+    if (is_recording() && succeeded(call))
+        postpone_events(call, work_of(call).steps);
 }
 
 const struct call_kind graph_launch_call = {
