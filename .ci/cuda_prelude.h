@@ -34,6 +34,7 @@ struct __align__(16) float4
 {
     float x, y, z, w;
 };
+__device__ void *malloc(__SIZE_TYPE__);
 __device__ uint4 make_uint4(unsigned, unsigned, unsigned, unsigned);
 
 __device__ float exp2f(float), fmaxf(float, float), rsqrtf(float);

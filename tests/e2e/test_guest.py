@@ -115,6 +115,7 @@ UNRESTORABLE = {
     "pinned-upload": "cuMemcpyHtoD stores the address of pinned memory",
     "pinned-wait": "cuStreamWaitValue32 waits for a word in pinned host memory",
     "word-wait": "streams that wait for a word, and also callbacks",
+    "graph-event": "records an event between a download and a kernel",
     "malloc": "cuLaunchKernel (use_heap) calls",
     "array": "cuMemcpy2D writes a CUDA array",
     "surface": "cuSurfObjectCreate lets kernels write a surface",

@@ -45,7 +45,7 @@ void run_waits(void)
     if (!file || fputs(kernels_ptx, file) < 0 || fclose(file) != 0)
         abort();
 
-    while (getenv("TEST_AWAIT_FILE") && access(getenv("TEST_AWAIT_FILE"), F_OK) != 0)
+    for (const char *awaited = getenv("TEST_AWAIT_FILE"); awaited && access(awaited, F_OK) != 0;)
         usleep(10000);
     for (uint32_t round = 0; round < ROUNDS; round++) {
         CUdeviceptr scratch = new_words(1 << 19);

@@ -49,7 +49,7 @@ void run_libraries(void)
     struct gpu gpu = gpu_open(0);
     CUlibrary library;
     CUkernel kernel;
-    CUfunction function, linked = linked_kernel("shake");
+    CUfunction function = NULL, linked = linked_kernel("shake");
     CUdeviceptr bias;
     CHECK(cuLibraryLoadData(&library, variables_ptx, NULL, NULL, 0, NULL, NULL, 0));
     CHECK(cuLibraryGetKernel(&kernel, library, "remember"));

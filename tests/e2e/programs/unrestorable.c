@@ -64,6 +64,25 @@ static void order_callback_by_word(const struct gpu *gpu)
     CHECK(cuCtxSynchronize());
 }
 
+static void record_event_after_download(const struct gpu *gpu)
+{
+    CUstream stream = new_stream();
+    CUevent event;
+    CUgraph graph;
+    CUgraphExec executable;
+    void *pinned;
+    CHECK(cuMemAllocHost(&pinned, 4));
+    CHECK(cuEventCreate(&event, 0));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cuMemcpyDtoHAsync(pinned, gpu->state, 4, stream));
+    CHECK(cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_EXTERNAL));
+    launch(gpu->stir, stream, gpu->state, STATE_WORDS, 1);
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiate(&executable, graph, 0));
+    CHECK(cuGraphLaunch(executable, stream));
+    CHECK(cuStreamSynchronize(stream));
+}
+
 static void use_array(const struct gpu *gpu)
 {
     CUarray array;
@@ -153,6 +172,8 @@ void run_unrestorable(void)
         wait_for_host(&gpu);
     else if (is_variant("word-wait"))
         order_callback_by_word(&gpu);
+    else if (is_variant("graph-event"))
+        record_event_after_download(&gpu);
     else if (is_variant("malloc"))
         launch(load_kernel(heap_ptx, "use_heap", &module), NULL, gpu.state, STATE_WORDS, 1);
     else if (is_variant("array") || is_variant("surface"))
