@@ -5,7 +5,7 @@
 #include <stdio.h>
 #else /* clang-tidy cannot read the toolkit's headers */
 typedef unsigned long long cudaSurfaceObject_t;
-__device__ void assert(bool), *malloc(unsigned long), surf1Dwrite(int, cudaSurfaceObject_t, int);
+__device__ void assert(bool), surf1Dwrite(int, cudaSurfaceObject_t, int);
 __device__ int printf(const char *, int);
 __device__ float sinf(float);
 #endif
