@@ -32,8 +32,10 @@ SUFFIXES = .cu .ptx
 .cu.ptx:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(NVCC_FLAGS) -ptx -o $@ $<
 
-# Criterion turns a leak into a failure only when ASan aborts.
-AM_TESTS_ENVIRONMENT = export ASAN_OPTIONS=abort_on_error=1 TEST_SRCDIR='$(abs_top_srcdir)' \
+# Criterion turns a leak into a failure only when ASan aborts. Its own runner leaks when tests with
+# different timeouts overlap, so each program runs one test at a time.
+AM_TESTS_ENVIRONMENT = export ASAN_OPTIONS=abort_on_error=1 CRITERION_JOBS=1 \
+	TEST_SRCDIR='$(abs_top_srcdir)' \
 	TEST_BUILDDIR='$(abs_top_builddir)' CUDA_ROOT='$(CUDA_ROOT)' \
 	XDG_CACHE_HOME='$(abs_top_builddir)/test-cache';
 
