@@ -44,9 +44,9 @@ static void post_batch(struct inbound *inbound, struct tracker *tracker)
 
 static bool every_ring_has_room(struct epochs *epochs)
 {
-    FOR_EACH_TRACKER(tracker, epochs)
-    if (executor_task_count(&tracker->executor) >= INBOUND_SLOTS / BATCH_PAGES)
-        return false;
+    FOR_EACH_TRACKER (tracker, epochs)
+        if (executor_task_count(&tracker->executor) >= INBOUND_SLOTS / BATCH_PAGES)
+            return false;
     return true;
 }
 
@@ -87,12 +87,12 @@ static int apply_and_verify(struct applier *applier, struct source *source, stru
         return status;
 
     /* Memory that is mapped twice is verified only once every context has applied its pages. */
-    FOR_EACH_TRACKER(tracker, epochs)
-    post_batch(&applier->inbound[tracker->slot], tracker);
+    FOR_EACH_TRACKER (tracker, epochs)
+        post_batch(&applier->inbound[tracker->slot], tracker);
     status = epochs_wait(epochs, epochs_is_drained, error);
-    FOR_EACH_TRACKER(tracker, epochs)
-    executor_post(&tracker->executor,
-                  (struct task){.kind = TASK_VERIFY, .items = tracker->table.group_count});
+    FOR_EACH_TRACKER (tracker, epochs)
+        executor_post(&tracker->executor,
+                      (struct task){.kind = TASK_VERIFY, .items = tracker->table.group_count});
     status = status ?: epochs_wait(epochs, epochs_is_drained, error) ?: epochs_for_all(epochs, read_digest, error);
     if (status < 0)
         return status;
@@ -109,8 +109,7 @@ int apply_epoch(struct epochs *epochs, struct source *source, struct error *erro
 {
     struct applier applier = {.epochs = epochs};
     int status = 0;
-    FOR_EACH_TRACKER(tracker, epochs)
-    {
+    FOR_EACH_TRACKER (tracker, epochs) {
         driver_enter(tracker->context);
         status = status ?: open_inbound(&applier.inbound[tracker->slot], error);
         driver_leave();
@@ -118,8 +117,7 @@ int apply_epoch(struct epochs *epochs, struct source *source, struct error *erro
     status = status ?: apply_and_verify(&applier, source, error);
 
     /* After a failure a lease may still be reading the rings, which then go with their contexts. */
-    FOR_EACH_TRACKER(tracker, epochs)
-    {
+    FOR_EACH_TRACKER (tracker, epochs) {
         driver_enter(tracker->context);
         if (!epochs_is_leased(epochs) && applier.inbound[tracker->slot].on_host.ring)
             driver.cuMemFreeHost(applier.inbound[tracker->slot].on_host.ring);

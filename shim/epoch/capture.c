@@ -83,8 +83,7 @@ static int run_pass(struct epochs *epochs,
     write_set_clear(&epochs->written);
 
     *found = (struct findings){0};
-    FOR_EACH_TRACKER(tracker, epochs)
-    {
+    FOR_EACH_TRACKER (tracker, epochs) {
         if (status < 0)
             break;
         const struct capture_counts *counts = &tracker->totals->counts;
@@ -120,19 +119,19 @@ static void note_audit_progress(struct epochs *epochs, bool began_rotation)
 {
     if (began_rotation)
         epochs->rotation_start = epochs->commits;
-    FOR_EACH_TRACKER(tracker, epochs)
-    if (tracker->audit_cursor < tracker->table.group_count)
-        return;
+    FOR_EACH_TRACKER (tracker, epochs)
+        if (tracker->audit_cursor < tracker->table.group_count)
+            return;
     epochs->audited_commits = epochs->rotation_start;
-    FOR_EACH_TRACKER(tracker, epochs)
-    tracker->audit_cursor = 0;
+    FOR_EACH_TRACKER (tracker, epochs)
+        tracker->audit_cursor = 0;
 }
 
 static bool is_between_rotations(struct epochs *epochs)
 {
-    FOR_EACH_TRACKER(tracker, epochs)
-    if (tracker->audit_cursor)
-        return false;
+    FOR_EACH_TRACKER (tracker, epochs)
+        if (tracker->audit_cursor)
+            return false;
     return true;
 }
 

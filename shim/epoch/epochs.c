@@ -30,9 +30,9 @@ int epochs_forget(struct epochs *epochs, struct extent *extent)
 void epochs_pause(struct epochs *epochs)
 {
     epochs->pauses++;
-    FOR_EACH_TRACKER(tracker, epochs)
-    if (tracker->executor.is_leased)
-        executor_ask_to_leave(&tracker->executor);
+    FOR_EACH_TRACKER (tracker, epochs)
+        if (tracker->executor.is_leased)
+            executor_ask_to_leave(&tracker->executor);
 }
 
 void epochs_resume(struct epochs *epochs)
@@ -42,9 +42,9 @@ void epochs_resume(struct epochs *epochs)
 
 static struct tracker *first_with_tasks(struct epochs *epochs)
 {
-    FOR_EACH_TRACKER(tracker, epochs)
-    if (executor_task_count(&tracker->executor))
-        return tracker;
+    FOR_EACH_TRACKER (tracker, epochs)
+        if (executor_task_count(&tracker->executor))
+            return tracker;
     return NULL;
 }
 
@@ -57,8 +57,7 @@ static int poll_leases(struct epochs *epochs, bool *is_leased, struct error *err
 {
     int status = 0;
     *is_leased = false;
-    FOR_EACH_TRACKER(tracker, epochs)
-    {
+    FOR_EACH_TRACKER (tracker, epochs) {
         if (!tracker->executor.is_leased)
             continue;
         driver_enter(tracker->context);
@@ -119,8 +118,8 @@ static uint64_t progress_of(struct epochs *epochs)
     const struct ring *ring = epochs->sink->pages.ring;
     uint64_t progress =
         load_acquire(&ring->published) + load_acquire(&ring->consumed) + epochs->durable_commits;
-    FOR_EACH_TRACKER(tracker, epochs)
-    progress += tracker->executor.leases_ended;
+    FOR_EACH_TRACKER (tracker, epochs)
+        progress += tracker->executor.leases_ended;
     return progress;
 }
 
@@ -153,8 +152,7 @@ static int visit(struct epochs *epochs,
                  struct error *error)
 {
     int status = 0;
-    FOR_EACH_TRACKER(tracker, epochs)
-    {
+    FOR_EACH_TRACKER (tracker, epochs) {
         driver_enter(tracker->context);
         status = status ?: step(epochs, tracker, error);
         driver_leave();
@@ -172,8 +170,8 @@ int epochs_for_all(struct epochs *epochs,
 struct digest epochs_digest(struct epochs *epochs)
 {
     struct digest sum = {{0, 0}};
-    FOR_EACH_TRACKER(tracker, epochs)
-    for (unsigned half = 0; half < 2; half++)
-        sum.half[half] += tracker->totals->digest.half[half];
+    FOR_EACH_TRACKER (tracker, epochs)
+        for (unsigned half = 0; half < 2; half++)
+            sum.half[half] += tracker->totals->digest.half[half];
     return sum;
 }

@@ -129,6 +129,17 @@ int arena_allocate(struct arena *arena, uint64_t bytes, uint64_t *address, struc
     return status;
 }
 
+bool arena_may_map(struct arena *arena, uint64_t bytes)
+{
+    if (bytes > SMALL_LIMIT || pthread_mutex_trylock(&arena->lock) != 0)
+        return true;
+    bool may_map =
+        !arena->window ||
+        !ranges_overlap(&arena->used, arena_mapping_of(choose_address(arena, bytes), bytes));
+    pthread_mutex_unlock(&arena->lock);
+    return may_map;
+}
+
 void arena_free(struct arena *arena, uint64_t address, uint64_t bytes)
 {
     struct range range = footprint(address, bytes);

@@ -27,6 +27,8 @@ void arena_release(struct arena *arena);
 /* With *address 0, chooses one. Otherwise takes exactly that one, or gives -EAGAIN if it is in use.
  * -ENOMEM means that the GPU is full. */
 int arena_allocate(struct arena *arena, uint64_t bytes, uint64_t *address, struct error *error);
+/* False if an allocation of that size would now need no new mapping. It never waits. */
+bool arena_may_map(struct arena *arena, uint64_t bytes);
 /* No kernel may still be using the memory. */
 void arena_free(struct arena *arena, uint64_t address, uint64_t bytes);
 

@@ -19,6 +19,7 @@ struct extent {
     uint64_t size;   /* what the program asked for, which is no more */
     enum extent_kind kind;
     unsigned context;     /* the slot of the context whose kernels capture it */
+    bool is_pooled;       /* the program allocated it in stream order */
     bool is_dormant;      /* no work can have reached it yet, so epochs leave it out */
     bool has_groups;      /* it is in that context's page table, */
     uint32_t first_group; /* from this group on */

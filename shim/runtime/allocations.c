@@ -6,13 +6,17 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/units.h"
 #include "shim/runtime/contexts.h"
+#include "shim/runtime/cuts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/pools.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/stream_calls.h"
 #include "shim/runtime/taping.h"
+
+#define MAPPING_JOIN_LIMIT_NS (30 * SECOND)
 
 /* The answer on the tape. */
 struct placement {
@@ -30,11 +34,11 @@ static struct retired take_retired(struct context *context, size_t index)
 
 void allocations_reclaim_idle(void)
 {
-    FOR_EACH_CONTEXT(context)
-    while (context->retired.count) {
-        struct retired retired = take_retired(context, 0);
-        arena_free(&context->arena, retired.address, retired.size);
-    }
+    FOR_EACH_CONTEXT (context)
+        while (context->retired.count) {
+            struct retired retired = take_retired(context, 0);
+            arena_free(&context->arena, retired.address, retired.size);
+        }
 }
 
 /* Another thread may be mapping, and so waiting for kernels, with the arena's lock held. */
@@ -73,16 +77,16 @@ static CUresult synchronise(const struct context *context)
 }
 
 /* Stream order makes memory that was freed in a stream safe for that stream's next allocation. */
-static uint64_t reuse_retired(struct context *context, CUstream stream, uint64_t bytes)
+static size_t find_reusable(const struct context *context, CUstream stream, uint64_t bytes)
 {
     for (size_t i = 0; stream && stream != CU_STREAM_PER_THREAD && i < context->retired.count;
          i++) {
         const struct retired *retired = &context->retired.items[i];
         if (retired->stream == stream &&
             round_up(retired->size, PAGE_BYTES) == round_up(bytes, PAGE_BYTES))
-            return take_retired(context, i).address;
+            return i;
     }
-    return 0;
+    return SIZE_MAX;
 }
 
 static int allocate_unlocked(struct context *context, uint64_t bytes, uint64_t *address,
@@ -98,12 +102,15 @@ static int place_anew(struct call *call, struct placement *placement, struct err
 {
     struct context *context = call->context;
     uint64_t bytes = call->entry.size;
-    *placement =
-        (struct placement){reuse_retired(context, call->stream, bytes), ++runtime.last_extent_id};
-    if (placement->address)
+    size_t reusable = find_reusable(context, call->stream, bytes);
+    *placement = (struct placement){.id = ++runtime.last_extent_id};
+    if (reusable != SIZE_MAX) {
+        placement->address = take_retired(context, reusable).address;
         return 0;
+    }
 
-    reclaim_passed(context);
+    if (arena_may_map(&context->arena, bytes))
+        reclaim_passed(context);
     int status = allocate_unlocked(context, bytes, &placement->address, error);
     if (status != -ENOMEM || !context->retired.count || runtime.captures.count)
         return status;
@@ -126,17 +133,16 @@ static int place_as_taped(struct call *call, struct placement *placement, struct
 
 static bool has_retired_memory(void)
 {
-    FOR_EACH_CONTEXT(context)
-    if (context->retired.count)
-        return true;
+    FOR_EACH_CONTEXT (context)
+        if (context->retired.count)
+            return true;
     return false;
 }
 
 /* Without protection the driver allocates, and no cut gives retired memory back. */
 static void make_room(uint64_t bytes)
 {
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         size_t free_bytes, total_bytes;
         if (context->retired.count && !runtime.captures.count &&
             driver.cuMemGetInfo_v2(&free_bytes, &total_bytes) == CUDA_SUCCESS &&
@@ -170,6 +176,36 @@ static uint64_t pitch_for(const struct call *call)
                               : call->memory.bytes;
 }
 
+static uint64_t size_of(const struct call *call)
+{
+    uint64_t pitch = pitch_for(call), size;
+    return __builtin_mul_overflow(pitch, call->memory.rows, &size) || pitch < call->memory.bytes
+               ? UINT64_MAX
+               : size;
+}
+
+/* Mapping may wait for running kernels, where the driver's own allocation does not, and one of them
+ * may be spinning on work that comes after this call. So pkft does that waiting itself, with a
+ * bound. Between its tries other threads get their work in. */
+static void prepare_allocate(struct call *call)
+{
+    if (!is_recording() || find_reusable(call->context, call->stream, size_of(call)) != SIZE_MAX ||
+        !arena_may_map(&call->context->arena, size_of(call)))
+        return;
+
+    struct patience patience = patience_for(MAPPING_JOIN_LIMIT_NS);
+    while (is_recording() && !runtime.captures.count) {
+        if (cuts_join(JOIN_LIMIT_NS)) {
+            gate_release();
+            return;
+        }
+        if (!runtime_pause(&patience))
+            lose_protection(-ETIMEDOUT,
+                            "an allocation has waited %s for the program's kernels to end",
+                            format_duration(MAPPING_JOIN_LIMIT_NS).text);
+    }
+}
+
 static bool before_allocate(struct call *call)
 {
     if (!is_protected()) {
@@ -177,9 +213,7 @@ static bool before_allocate(struct call *call)
         return true;
     }
 
-    uint64_t pitch = pitch_for(call), size;
-    if (__builtin_mul_overflow(pitch, call->memory.rows, &size) || pitch < call->memory.bytes)
-        size = UINT64_MAX;
+    uint64_t size = size_of(call);
     call->entry.shape = call->entry.size = size;
     bool is_taped = taping_match(call);
     if (is_taped && !succeeded(call))
@@ -200,6 +234,7 @@ static bool before_allocate(struct call *call)
                             .length = round_up(size, PAGE_BYTES),
                             .size = size,
                             .kind = EXTENT_ALLOCATION,
+                            .is_pooled = call->stream != NULL,
                             .context = call->context->slot};
     if (extents_add(&runtime.extents, &extent) < 0) {
         give_back(call->context, extent.address, size);
@@ -209,7 +244,7 @@ static bool before_allocate(struct call *call)
     *call->memory.given = call->entry.address = placement.address;
     call->entry.data = TAPE_CLAIM;
     if (call->memory.pitch)
-        *call->memory.pitch = pitch;
+        *call->memory.pitch = pitch_for(call);
     call->result = CUDA_SUCCESS;
     return false;
 }
@@ -217,6 +252,7 @@ static bool before_allocate(struct call *call)
 const struct call_kind allocate_call = {
     .flags = CALL_TAPED | CALL_WAITS | CALL_ALWAYS,
     .applies = allocate_applies,
+    .prepare = prepare_allocate,
     .before = before_allocate,
 };
 
@@ -249,7 +285,14 @@ static CUresult release(struct call *call, struct extent *extent)
     struct context *context = &runtime.contexts[extent->context];
     struct retired freed = {
         .address = extent->address, .size = extent->size, .stream = call->stream};
+    /* The driver waits for no kernel here: the program must know that none uses the memory. */
+    bool is_unused = extent->is_pooled && !call->stream;
     context_drop_extent(extent);
+    if (is_unused) {
+        contexts_await_lease_end();
+        give_back(context, freed.address, freed.size);
+        return CUDA_SUCCESS;
+    }
 
     /* Waiting for the context would invalidate a capture. */
     bool may_wait = !call->stream && !runtime.captures.count;

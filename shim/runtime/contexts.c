@@ -49,8 +49,8 @@ static int set_up(struct context *context, CUcontext handle, struct error *error
         return error_set(error, status, "cannot set pkft up on GPU %d: %s", device, error->text);
 
     /* Contexts of one GPU can write each other's memory, but mark only their own cards. */
-    FOR_EACH_CONTEXT(other)
-    runtime.epochs.is_aliased |= other->device == device;
+    FOR_EACH_CONTEXT (other)
+        runtime.epochs.is_aliased |= other->device == device;
     *context = (struct context){.handle = handle,
                                 .device = device,
                                 .slot = slot,
@@ -90,8 +90,7 @@ struct context *context_of_stream(CUstream stream)
 int contexts_poll(struct error *error)
 {
     int status = 0;
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         if (status < 0 || !context->streams.busy.count)
             continue;
         driver_enter(context->handle);

@@ -171,9 +171,9 @@ static struct context *context_on(CUdevice device)
     struct context *current = context_get(current_handle());
     if (current && current->device == device)
         return current;
-    FOR_EACH_CONTEXT(context)
-    if (context->device == device)
-        return context;
+    FOR_EACH_CONTEXT (context)
+        if (context->device == device)
+            return context;
     return NULL;
 }
 

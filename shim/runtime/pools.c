@@ -57,11 +57,11 @@ static void after_access(struct call *call)
     if (!succeeded(call))
         return;
     context_get(current_handle());
-    FOR_EACH_CONTEXT(context)
-    if (pools_serve_device(call->access.pool, context->device)) {
-        open_arena(context, call);
-        is_served = true;
-    }
+    FOR_EACH_CONTEXT (context)
+        if (pools_serve_device(call->access.pool, context->device)) {
+            open_arena(context, call);
+            is_served = true;
+        }
     if (!is_served)
         lose_to_unrestorable("the program", "shares a pool of a GPU that it has not used yet");
 }

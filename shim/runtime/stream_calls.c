@@ -66,8 +66,7 @@ static bool before_destroy(struct call *call)
 {
     struct error error;
     bool is_capturing = stream_is_capturing(call->stream);
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         for (size_t i = 0; i < context->retired.count; i++)
             if (context->retired.items[i].stream == call->stream)
                 context->retired.items[i].stream = NULL;

@@ -32,6 +32,15 @@ def test_with_one_queue_or_blocking_launches(lab, variable):
     lab.check_restores(WAITS, most=1, PKFT_INTERVAL="5launches")
 
 
+@pytest.mark.slow_unsanitized
+def test_an_allocation_beside_a_kernel_that_spins_on_later_work_gives_up_protection(lab):
+    command = [WAITS[0], "spin", "allocate"]
+    outcome = lab.protected(command).succeeded()
+    assert outcome.output == lab.plain(command).output
+    (said,) = outcome.messages
+    assert "an allocation has waited 30 s" in said
+
+
 def test_with_a_daemon_that_takes_nothing(lab):
     expected = lab.plain(WAITS).succeeded().output
     job = lab.start_protected(

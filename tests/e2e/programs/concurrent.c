@@ -19,6 +19,8 @@ void run_spin(void)
     struct gpu gpu = gpu_open(0);
     CUstream waiting = new_stream(), raising = new_stream();
     CUdeviceptr flag = new_words(1);
+    CUdeviceptr pooled;
+    CHECK(cuMemAllocAsync(&pooled, 64, NULL));
     take_steps(&gpu);
     sem_t passed;
     sem_init(&passed, 0, 0);
@@ -27,6 +29,8 @@ void run_spin(void)
     else
         launch(gpu.await_flag, waiting, flag, 1, 42);
     usleep(100000);
+    CHECK(cuMemFree(pooled));
+    CHECK(cuMemAllocAsync(&pooled, is_variant("allocate") ? 4 << 20 : 64, raising));
     launch(gpu.raise_flag, raising, flag, 1, 42);
     sem_post(&passed);
     CHECK(cuCtxSynchronize());
