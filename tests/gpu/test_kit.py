@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -29,8 +28,7 @@ def kit(tmp_path_factory):
     command = ["make", "--silent", "--directory", BUILD, "gpu-kit", f"PYTEST_FROM={sys.executable}"]
     subprocess.run(command, check=True, timeout=600)
     folder = tmp_path_factory.mktemp("kit")
-    with tarfile.open(BUILD / "pkft-gpu-kit.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xzf", BUILD / "pkft-gpu-kit.tar.gz", "-C", folder], check=True)
 
     # A new virtual environment has no packages, whatever the machine's Python has.
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "bare"], check=True)
