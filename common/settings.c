@@ -36,8 +36,20 @@ static bool read_name(struct settings *settings, const char *text)
 
 static bool read_mode(struct settings *settings, const char *text)
 {
-    (void)settings;
-    return spells_word(text, "replay");
+    int choice = choose(text, (const char *const[]){"replay", "regions", NULL});
+    if (choice >= 0)
+        settings->mode = (enum mode)choice;
+    return choice >= 0;
+}
+
+static bool read_keep(struct settings *settings, const char *text)
+{
+    return parse_count(text, &settings->keep_epochs) == 0 && settings->keep_epochs > 0;
+}
+
+static bool read_tape_max(struct settings *settings, const char *text)
+{
+    return parse_size(text, &settings->tape_max_bytes) == 0 && settings->tape_max_bytes >= KIB;
 }
 
 static bool read_interval(struct settings *settings, const char *text)
@@ -87,7 +99,9 @@ static const struct {
 } table[] = {
     {"PKFT_DIR", read_dir, "a folder"},
     {"PKFT_NAME", read_name, "a name of at most 200 bytes with no slash and no leading dot"},
-    {"PKFT_MODE", read_mode, "replay"},
+    {"PKFT_MODE", read_mode, "replay or regions"},
+    {"PKFT_KEEP", read_keep, "a number of epochs from 1, such as 2"},
+    {"PKFT_TAPE_MAX", read_tape_max, "a size from 1KiB, such as 4GiB"},
     {"PKFT_INTERVAL", read_interval, "a time such as 250ms or 2s, or a count such as 10launches"},
     {"PKFT_BUDGET", read_budget, "a share above 0% and up to 100%, such as 2%"},
     {"PKFT_MAX_INTERVAL", read_max_interval, "a time such as 30s or 10min"},
@@ -104,6 +118,8 @@ int settings_read(struct settings *settings, struct error *error)
         .budget_millionths = 20000,
         .max_interval_ns = 600 * SECOND,
         .staging_bytes = 64 * MIB,
+        .keep_epochs = 2,
+        .tape_max_bytes = 4 * GIB,
     };
 
     int status = 0;

@@ -8,6 +8,10 @@
 
 #define SETTINGS_DEFAULT_DIR "pkft-log"
 
+enum mode {
+    MODE_REPLAY,
+    MODE_REGIONS
+};
 enum track {
     TRACK_AUTO,
     TRACK_SCAN,
@@ -26,6 +30,9 @@ struct settings {
     uint64_t budget_millionths;
     uint64_t max_interval_ns;
     uint64_t staging_bytes;
+    uint64_t keep_epochs;
+    uint64_t tape_max_bytes;
+    enum mode mode;
     enum track track;
     enum on_loss on_loss;
 };

@@ -44,6 +44,8 @@ struct channel_request {
     /* A new member of a new run, or of the one that a relative began: */
     char dir[PATH_MAX]; /* where runs are kept */
     char name[256];     /* or "" to derive one */
+
+    uint64_t keep; /* how many of the newest epochs are kept; 0 keeps all until CHANNEL_RELEASE */
 };
 
 enum daemon_state {
@@ -63,7 +65,12 @@ struct channel_header {
     /* Written by the daemon. */
     uint64_t state; /* enum daemon_state */
     uint64_t durable_commits;
-    int64_t failure_code; /* with DAEMON_FAILED: a negative errno, and its description */
+    /* With DAEMON_SERVING: what a new daemon needs to carry on if this one ends. The branch's nth
+     * commit is epoch `first_epoch + n - 1`. */
+    char member_folder[PATH_MAX];
+    uint64_t first_epoch, generation;
+    uint64_t cut_requests; /* how often `pkft-ctl cut` has asked for an epoch */
+    int64_t failure_code;  /* with DAEMON_FAILED: a negative errno, and its description */
     struct error failure;
     /* Robust and shared; the shim initialises it, and the daemon's main thread holds it from before
      * DAEMON_SERVING until it ends. That is how the shim learns of the daemon's death. */
@@ -84,6 +91,12 @@ enum channel_message_type {
      * through this channel may lack a page, and must never be restored. Durable before any later
      * commit. */
     CHANNEL_REVOKE = 5,
+    /* A struct log_region for each region. It holds for the commits that follow. */
+    CHANNEL_REGIONS = 6,
+    /* The program's host state, for the next commit only. */
+    CHANNEL_BLOB = 7,
+    /* A uint64_t step. Epochs with lower ones may go, but never the step that all ranks have. */
+    CHANNEL_RELEASE = 8,
 };
 
 enum {

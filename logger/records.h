@@ -9,7 +9,8 @@
 #include "common/fingerprint.h"
 
 enum log_mode {
-    LOG_MODE_REPLAY = 1
+    LOG_MODE_REPLAY = 1,
+    LOG_MODE_REGIONS = 2
 };
 
 /* Holds for every epoch of a branch. */
@@ -20,12 +21,14 @@ struct log_branch_info {
     uint32_t compute_capability;  /* major * 10 + minor */
     char device_name[128];
     struct fingerprint_key key;
+    uint64_t ranks; /* in regions mode, how many members must agree on a step; else 0 */
 };
 
 enum extent_kind {
     EXTENT_ALLOCATION = 1, /* from the arena */
     EXTENT_MAPPING = 2,    /* mapped by the program itself */
     EXTENT_VARIABLE = 3,   /* a module's; its address differs between runs */
+    EXTENT_REGION = 4,     /* named by the program; its address differs between runs */
 };
 
 /* A protected range of device memory. Its pages count from `address`; a last partial page is
@@ -36,6 +39,19 @@ struct log_extent {
     uint64_t length;
     uint32_t kind;   /* enum extent_kind */
     uint32_t device; /* ordinal among the GPUs that the member uses */
+};
+
+enum {
+    REGION_TEXT_BYTES = 256 /* with the NUL */
+};
+
+struct log_region {
+    uint64_t extent; /* its id, or 0 for an immutable region, which has no pages in the log */
+    uint64_t length;
+    uint64_t kind;        /* enum pkft_kind */
+    struct digest digest; /* of an immutable region's bytes */
+    char name[REGION_TEXT_BYTES];
+    char tag[REGION_TEXT_BYTES];
 };
 
 enum cut_flag {
@@ -54,12 +70,15 @@ struct log_cut {
     uint64_t run_ns;       /* the program's age at the cut */
     uint64_t missed_pages; /* changed pages that only the audit found */
     uint64_t flags;        /* enum cut_flag */
+    uint64_t step;         /* the program's own number, in regions mode */
+    uint64_t unaudited; /* how many of the newest epochs, with this one, the audit may yet revoke */
 };
 
 enum note_kind {
     NOTE_KERNEL_TRACKED = 1,   /* the kernel's name */
     NOTE_KERNEL_OPAQUE = 2,    /* the kernel's name, a tab, and the reason */
     NOTE_PROTECTION_ENDED = 3, /* why no later epoch of this branch exists */
+    NOTE_KERNEL_RESUMABLE = 4, /* the kernel's name */
 };
 
 #endif

@@ -109,7 +109,8 @@ void session_open(void)
 
 void session_describe(struct channel_request *request)
 {
-    *request = (struct channel_request){.magic = CHANNEL_MAGIC, .pid = (uint64_t)getpid()};
+    *request = (struct channel_request){
+        .magic = CHANNEL_MAGIC, .pid = (uint64_t)getpid(), .keep = runtime.settings.keep_epochs};
     memcpy(request->start_directory, start_directory, sizeof start_directory);
 }
 

@@ -103,6 +103,8 @@ class Lab:
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith("PKFT_")
         }
+        # Most tests look at every epoch. An empty value gives the default.
+        self.environment["PKFT_KEEP"] = "1000000"
         self.environment["XDG_CACHE_HOME"] = str(BUILD / "test-cache")
         self.environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
         self.jobs = []

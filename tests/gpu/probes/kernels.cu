@@ -42,6 +42,9 @@ KERNEL hold(mailbox *box, uint64_t limit_ns)
         while (!load_acquire(&box->release) && now_ns() < deadline)
             __nanosleep(20000);
         store_release(&box->ended, 1);
+        /* Other work may take this block's place before the grid ends, and the host must not see
+         * that work done before it sees this. */
+        __threadfence_system();
     }
     __syncthreads();
 }
