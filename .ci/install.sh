@@ -7,6 +7,12 @@ readonly build_packages=(
     libcriterion-dev libelf-dev libjansson-dev liblz4-dev liburing-dev libxxhash-dev libzstd-dev
 )
 readonly python_packages=(ca-certificates python3-venv)
+readonly test_packages=(
+    clang-14
+    libclang-rt-14-dev
+    openmpi-bin
+    spin
+)
 # Named by version, since each release formats and warns differently.
 readonly lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
 
@@ -100,6 +106,7 @@ install_for() {
     export CUDA_ROOT
 
     [[ -z $CUDA_ROOT ]] || $needs_python && packages+=("${python_packages[@]}")
+    [[ $command == test ]] && packages+=("${test_packages[@]}")
     [[ $command == lint ]] && packages+=("${lint_packages[@]}")
     install_system_packages "${packages[@]}"
 
