@@ -4,13 +4,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RESUME_MAGIC UINT64_C(0x3173657274666b70) /* "pkftres1" */
+#include "common/clock.h"
+
+#define RESUME_MAGIC UINT64_C(0x3273657274666b70) /* "pkftres2" */
+#define REHEARSAL_WAIT_NS (60 * SECOND)
 
 struct head {
     uint64_t magic;
@@ -112,6 +116,20 @@ int resume_take(struct resume *resume, uint64_t offer, const struct identity *pr
                          (int)event->process.pid, resume->offers[offer].member);
     }
     return error_set(error, -EIO, "cannot write to %s", resume->path);
+}
+
+void resume_end_rehearsal(const struct resume *resume, uint64_t offer,
+                          const struct identity *process)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    resume_report(resume, &(struct resume_event){offer, RESUME_LIVE, 0, *process});
+    /* Another member may be one that starts only after this one has ended. */
+    for (uint64_t start = clock_now_ns(); clock_now_ns() - start < REHEARSAL_WAIT_NS;)
+        clock_sleep_ns(SECOND);
+    raise(SIGKILL);
+    abort();
 }
 
 enum resume_stage resume_stage_of(const struct resume *resume, uint64_t offer)

@@ -28,7 +28,20 @@ struct identity {
     uint64_t start_ticks, pid; /* these hold for one start of the command only */
 };
 
+enum resume_flag {
+    /* A replay lets arguments and uploads differ. */
+    RESUME_RELAXED = 1 << 0,
+    /* No lock is taken and nothing is written, so the owner may be alive. A process that has
+     * verified its pages calls resume_end_rehearsal(). */
+    RESUME_REHEARSE = 1 << 1,
+    /* Regions mode: a standby. It takes no lock until the owner has died. */
+    RESUME_FOLLOW = 1 << 2,
+    /* The user chose the offered epoch. Without this, ranks in regions mode agree on their own. */
+    RESUME_GIVEN_EPOCH = 1 << 3,
+};
+
 struct resume_request {
+    uint64_t flags;         /* enum resume_flag */
     uint64_t tool;          /* the pid from which all of the command's processes descend */
     uint64_t other_command; /* 1 if the command is not the recorded one */
     uint64_t offer_count;
@@ -44,10 +57,13 @@ struct resume_offer {
 /* A member has reached the highest stage that any process has reported for it. */
 enum resume_stage {
     RESUME_NOT_STARTED,
-    RESUME_TRYING, /* a process follows its tape, but has given no work and may be only a probe */
-    RESUME_TAKEN,  /* a process has it, for good */
-    RESUME_LIVE,   /* the pages are applied and verified */
-    RESUME_FAILED, /* the shim has printed why, and ended its process with `exit_code` */
+    RESUME_TRYING,   /* a process follows its tape, but has given no work and may be only a probe */
+    RESUME_TAKEN,    /* a process has it, for good */
+    RESUME_LIVE,     /* the pages are applied and verified */
+    RESUME_NEEDLESS, /* a standby's owner has finished the run, so the standby ends */
+    /* The shim has printed why, and ended its process with `exit_code`; in regions mode it has
+     * told the program, which ends as it likes. */
+    RESUME_FAILED,
 };
 
 struct resume_event {
@@ -81,6 +97,11 @@ void resume_report(const struct resume *resume, const struct resume_event *event
 /* Reports RESUME_TAKEN and reads the file again. -EBUSY if another process was first. */
 int resume_take(struct resume *resume, uint64_t offer, const struct identity *process,
                 struct error *error);
+
+/* Reports RESUME_LIVE, and waits for the tool to end the command once every member has. The program
+ * must not go on, and a wrapper must not think that it has succeeded. */
+void resume_end_rehearsal(const struct resume *resume, uint64_t offer,
+                          const struct identity *process) __attribute__((noreturn));
 
 enum resume_stage resume_stage_of(const struct resume *resume, uint64_t offer);
 
