@@ -62,3 +62,4 @@ include tests/e2e/frameworks/local.am
 include tests/e2e/numba_suite/local.am
 include tests/e2e/sequences/local.am
 include tests/gpu/local.am
+include tests/bench/local.am

@@ -4,11 +4,13 @@
 
 readonly build_packages=(
     autoconf automake g++ gcc libc6-dev make pkg-config
-    libcriterion-dev libelf-dev libjansson-dev liblz4-dev liburing-dev libxxhash-dev libzstd-dev
+    libck-dev libcriterion-dev libelf-dev libjansson-dev liblz4-dev liburing-dev libxxhash-dev
+    libzstd-dev
 )
 readonly python_packages=(ca-certificates python3-venv)
 readonly test_packages=(
     clang-14
+    fio
     libclang-rt-14-dev
     openmpi-bin
     spin
@@ -75,7 +77,7 @@ install_python_packages() {
     "$venv/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         die "the tests need Python 3.11 or later; put one first on PATH and remove $venv"
     local lists
-    mapfile -t lists < <(find .ci examples tests/e2e -name requirements.txt | sort)
+    mapfile -t lists < <(find .ci examples tests/bench tests/e2e -name requirements.txt | sort)
     install_from_pypi "$venv" "$(read_pins "${lists[@]}")"
 }
 

@@ -71,7 +71,7 @@ run_end_to_end_tests() {
     local build_dir=$1 sanitize=$2 report=$1/e2e-results.xml succeeded=true nvrtc
     # tinygrad finds the toolkit's headers through CUDA_PATH, and its compiler through NVRTC_PATH.
     local settings=("TEST_BUILDDIR=$build_dir" "TEST_SRCDIR=$PWD" "CUDA_PATH=$CUDA_ROOT")
-    local options=(tests/e2e tests/gpu -ra "--junit-xml=$report")
+    local options=(tests/e2e tests/gpu tests/bench -ra "--junit-xml=$report")
     # One more worker than cores, since many tests spend their time waiting.
     options+=(--numprocesses "$(($(nproc) < 4 ? $(nproc) + 1 : 4))" --dist loadfile)
     for nvrtc in "$CUDA_ROOT"/{lib64,lib}/libnvrtc.so.13; do
