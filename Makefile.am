@@ -44,6 +44,7 @@ include ringbuf/local.am
 include ptxrewrite/local.am
 include logger/local.am
 include restore/local.am
+include restore/inspect/local.am
 include shim/local.am
 include examples/local.am
 include tests/simgpu/interp/local.am

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "restore/report.h"
-#include "restore/table.h"
+#include "restore/inspect/report.h"
+#include "restore/inspect/table.h"
 #include "restore/text.h"
 
 #define INDENT "  "

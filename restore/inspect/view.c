@@ -1,5 +1,5 @@
 /* Opens the logs of runs, and sums up their epochs and notes. */
-#include "restore/view.h"
+#include "restore/inspect/view.h"
 
 #include <errno.h>
 #include <inttypes.h>

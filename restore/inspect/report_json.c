@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "restore/report.h"
+#include "restore/inspect/report.h"
 #include "restore/text.h"
 
 struct field {

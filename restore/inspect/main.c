@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "restore/command_line.h"
-#include "restore/report.h"
+#include "restore/inspect/report.h"
 #include "restore/text.h"
 
 static const char help[] =

@@ -1,7 +1,7 @@
 /* What pkft-inspect knows about runs, gathered once for both its tables and its JSON. A log that
  * cannot be read is a fact about its member, and no reason to hide the others. */
-#ifndef PKFT_RESTORE_VIEW_H
-#define PKFT_RESTORE_VIEW_H
+#ifndef PKFT_RESTORE_INSPECT_VIEW_H
+#define PKFT_RESTORE_INSPECT_VIEW_H
 
 #include "logger/reader.h"
 #include "restore/runs.h"

@@ -1,5 +1,5 @@
 /* Measures a table's columns and prints it. */
-#include "restore/table.h"
+#include "restore/inspect/table.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* pkft-inspect's output on stdout: each of its commands, for people and for programs. */
-#ifndef PKFT_RESTORE_REPORT_H
-#define PKFT_RESTORE_REPORT_H
+#ifndef PKFT_RESTORE_INSPECT_REPORT_H
+#define PKFT_RESTORE_INSPECT_REPORT_H
 
-#include "restore/view.h"
+#include "restore/inspect/view.h"
 
 /* Each returns 0 or -ENOMEM. */
 struct report_format {

@@ -1,6 +1,6 @@
 /* Tables for people: cells are added row by row, made inert, and printed in aligned columns. */
-#ifndef PKFT_RESTORE_TABLE_H
-#define PKFT_RESTORE_TABLE_H
+#ifndef PKFT_RESTORE_INSPECT_TABLE_H
+#define PKFT_RESTORE_INSPECT_TABLE_H
 
 #include "common/buffer.h"
 
