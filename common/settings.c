@@ -1,14 +1,24 @@
-/* One table of the settings: name, accepted forms and parser. */
+/* One table of the settings (name, parser, accepted forms), against which the environment is read.
+ */
 #include "common/settings.h"
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/buffer.h"
 #include "common/clock.h"
+#include "common/message.h"
+#include "common/resume.h"
+#include "common/spelling.h"
 #include "common/units.h"
 #include "common/util.h"
+
+#define PREFIX "PKFT_"
+#define REPORTED_VARIABLE "_PKFT_REPORTED" /* holds "NAME=" for each */
 
 /* The index of the word that `text` spells, or -1. */
 static int choose(const char *text, const char *const *words)
@@ -21,17 +31,21 @@ static int choose(const char *text, const char *const *words)
 
 static bool read_dir(struct settings *settings, const char *text)
 {
-    settings->dir = text;
-    return true;
+    /* Only a shell expands it, and only outside quotes. */
+    const char *home = strncmp(text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    settings->dir = settings->dir_text;
+    return snprintf(settings->dir_text, PATH_MAX, "%s%s", home ?: "", home ? text + 1 : text) <
+           PATH_MAX;
 }
 
 static bool read_name(struct settings *settings, const char *text)
 {
-    settings->name = text;
+    settings->name = settings->name_text;
+    int length = snprintf(settings->name_text, sizeof settings->name_text, "%s", text);
     for (const char *at = text; *at; at++)
         if (*at == '/' || (unsigned char)*at < ' ')
             return false;
-    return text[0] != '.' && strlen(text) <= 200;
+    return text[0] != '.' && (size_t)length < sizeof settings->name_text;
 }
 
 static bool read_mode(struct settings *settings, const char *text)
@@ -92,7 +106,7 @@ static bool read_on_loss(struct settings *settings, const char *text)
     return choice >= 0;
 }
 
-static const struct {
+static const struct setting {
     const char *name;
     bool (*read)(struct settings *settings, const char *text);
     const char *accepted;
@@ -110,6 +124,27 @@ static const struct {
     {"PKFT_ON_LOSS", read_on_loss, "warn or exit"},
 };
 
+const char *settings_unwrap(const char *typed, size_t *length)
+{
+    const char *text = trim_blanks(typed, length);
+    if (*length < 2 || !strchr("\"'", *text) || text[*length - 1] != *text)
+        return text;
+    *length -= 2;
+    return text + 1;
+}
+
+static bool read_setting(struct settings *settings, const struct setting *setting,
+                         const char *typed)
+{
+    size_t length;
+    const char *start = settings_unwrap(typed, &length);
+    char text[PATH_MAX];
+    if (length >= sizeof text)
+        return false;
+    snprintf(text, sizeof text, "%.*s", (int)length, start);
+    return length == 0 || setting->read(settings, text);
+}
+
 int settings_read(struct settings *settings, struct error *error)
 {
     *settings = (struct settings){
@@ -122,12 +157,94 @@ int settings_read(struct settings *settings, struct error *error)
         .tape_max_bytes = 4 * GIB,
     };
 
-    int status = 0;
+    struct error refusals = {""};
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        const char *text = getenv(table[i].name);
-        if (text && *text && !table[i].read(settings, text) && status == 0)
-            status = error_set(error, -EINVAL, "%s=\"%s\" is not accepted; give %s", table[i].name,
-                               text, table[i].accepted);
+        const char *typed = getenv(table[i].name);
+        if (typed && !read_setting(settings, &table[i], typed))
+            error_set(&refusals, -EINVAL, "%s%s%s=\"%.256s\" is not accepted; give %s",
+                      refusals.text, *refusals.text ? ". " : "", table[i].name, typed,
+                      table[i].accepted);
     }
-    return status;
+    return *refusals.text ? error_set(error, -EINVAL, "%s", refusals.text) : 0;
+}
+
+static bool is_known(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (strcmp(name, table[i].name) == 0)
+            return true;
+    /* The Python package reads the latter. */
+    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_LIBRARY") == 0;
+}
+
+/* Without the prefix, only one slip counts: the variable may well be another program's. */
+static const struct setting *likely_setting(const char *name, bool has_prefix)
+{
+    const struct setting *likely = NULL;
+    size_t most_slips = has_prefix ? 2 : 1;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        size_t slips = spelling_slips(name, table[i].name);
+        if (slips <= most_slips && (has_prefix || strlen(name) == strlen(table[i].name))) {
+            likely = &table[i];
+            most_slips = slips;
+        }
+    }
+    return likely;
+}
+
+static void report_unknown(const char *name, const struct setting *likely)
+{
+    if (likely) {
+        message("%s is not a setting, and is ignored; did you mean %s, which takes %s?", name,
+                likely->name, likely->accepted);
+        return;
+    }
+    struct buffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", table[i].name);
+    message("%s is not a setting, and is ignored; the settings are %s", name,
+            names.failed ? "in the manual" : names.bytes);
+    buffer_release(&names);
+}
+
+typedef void unknown_visitor(void *context, const char *name, const struct setting *likely);
+
+static void visit_unknown(unknown_visitor *visit, void *context)
+{
+    for (char **assignment = environ; assignment && *assignment; assignment++) {
+        char name[128];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*assignment, "="), *assignment);
+        bool has_prefix = strncmp(name, PREFIX, strlen(PREFIX)) == 0;
+        const struct setting *likely = likely_setting(name, has_prefix);
+        if ((has_prefix || likely) && !is_known(name))
+            visit(context, name, likely);
+    }
+}
+
+static void report_once(void *reported, const char *name, const struct setting *likely)
+{
+    char entry[130];
+    snprintf(entry, sizeof entry, "%s=", name);
+    if (!reported || !strstr(reported, entry))
+        report_unknown(name, likely);
+}
+
+void settings_report_unknown(void)
+{
+    visit_unknown(report_once, getenv(REPORTED_VARIABLE));
+}
+
+static void list_name(void *names, const char *name, const struct setting *likely)
+{
+    (void)likely;
+    buffer_printf(names, "%s=", name);
+}
+
+void settings_mark_reported(void)
+{
+    struct buffer names = {0};
+    visit_unknown(list_name, &names);
+    if (names.length && !names.failed)
+        setenv(REPORTED_VARIABLE, names.bytes, 1);
+    buffer_release(&names);
 }

@@ -2,6 +2,8 @@
 #ifndef PKFT_COMMON_SETTINGS_H
 #define PKFT_COMMON_SETTINGS_H
 
+#include <limits.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "common/error.h"
@@ -23,7 +25,7 @@ enum on_loss {
 };
 
 struct settings {
-    const char *dir;            /* points into the environment, like `name` */
+    const char *dir;            /* may point into this structure, like `name` */
     const char *name;           /* NULL: derived from the command */
     uint64_t interval_ns;       /* the shortest time between cuts */
     uint64_t interval_launches; /* if not 0, cuts go by this count instead of by time */
@@ -35,10 +37,21 @@ struct settings {
     enum mode mode;
     enum track track;
     enum on_loss on_loss;
+    char dir_text[PATH_MAX], name_text[201];
 };
 
-/* A bad value gives -EINVAL, named along with the accepted forms; the other settings are still
- * read. */
+/* Bad values give -EINVAL, and are named along with the accepted forms; the other settings are
+ * still read. */
 int settings_read(struct settings *settings, struct error *error);
+
+/* The value without the blanks and quotes that a file of variables leaves around it. */
+const char *settings_unwrap(const char *typed, size_t *length);
+
+/* Prints a line for each variable that seems meant as a setting and is none, unless the tool that
+ * started this process has done so. */
+void settings_report_unknown(void);
+
+/* For a tool that has reported them: the processes that it starts will not do so again. */
+void settings_mark_reported(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/message.h"
 #include "common/units.h"
 #include "common/util.h"
 #include "restore/text.h"
@@ -15,6 +16,7 @@ enum {
     ASK_HELP = 'h',
     ASK_VERSION = 'V',
     MISSING_VALUE = ':',
+    FIRST_OWN_OPTION = 0x80,
 };
 
 static const struct option known_options[] = {
@@ -39,6 +41,9 @@ static void select_options(const struct tool *tool, struct option *offered)
         if (code == ASK_HELP || code == ASK_VERSION || (tool->options & (unsigned)code))
             *offered++ = known_options[i];
     }
+    for (size_t i = 0; i < tool->own_option_count; i++)
+        *offered++ = (struct option){tool->own_options[i].name, tool->own_options[i].takes_value,
+                                     NULL, FIRST_OWN_OPTION + (int)i};
 }
 
 static int take_operand(struct parser *parser, const char *word, struct error *error)
@@ -52,15 +57,22 @@ static int take_operand(struct parser *parser, const char *word, struct error *e
     return 0;
 }
 
+/* It is read as the shim will read the setting that carries it. */
 static int take_text(const char **field, const char *option, struct error *error)
 {
-    *field = optarg;
-    return *optarg ? 0 : USAGE_ERROR(error, "%s needs a value that is not empty", option);
+    size_t length;
+    *field = settings_unwrap(optarg, &length);
+    optarg[*field - optarg + length] = '\0';
+    return length ? 0 : USAGE_ERROR(error, "%s needs a value that is not empty", option);
 }
 
 static int take(struct parser *parser, int code, const char *word, struct error *error)
 {
     struct command_line *line = &parser->line;
+    if (code >= FIRST_OWN_OPTION && code < FIRST_OWN_OPTION + MAX_OWN_OPTIONS) {
+        line->own[code - FIRST_OWN_OPTION] = optarg ? optarg : "";
+        return 0;
+    }
     switch (code) {
     case OPERAND:
         return take_operand(parser, word, error);
@@ -104,7 +116,7 @@ static int take_after_dashes(struct parser *parser, char **words, struct error *
 
 static int parse(struct parser *parser, int argc, char **argv, struct error *error)
 {
-    struct option offered[COUNT_OF(known_options) + 1] = {0};
+    struct option offered[COUNT_OF(known_options) + MAX_OWN_OPTIONS + 1] = {0};
     select_options(parser->tool, offered);
 
     int status = 0;
@@ -117,6 +129,14 @@ static int parse(struct parser *parser, int argc, char **argv, struct error *err
     return status;
 }
 
+static int read_settings(struct parser *parser, struct error *error)
+{
+    message_set_program(parser->tool->name);
+    settings_report_unknown();
+    settings_mark_reported();
+    return settings_read(&parser->line.settings, error);
+}
+
 int tool_main(const struct tool *tool, int argc, char **argv)
 {
     struct parser parser = {.tool = tool};
@@ -125,7 +145,7 @@ int tool_main(const struct tool *tool, int argc, char **argv)
 
     int status = parse(&parser, argc, argv, &error);
     if (status == 0 && !parser.answered)
-        status = settings_read(&parser.line.settings, &error);
+        status = read_settings(&parser, &error);
     if (status == 0 && !parser.answered)
         status = tool->act(&parser.line, &exit_status, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)

@@ -17,9 +17,20 @@ enum option_flag {
     OPTION_JSON = 1 << 11,
 };
 
+enum {
+    MAX_OWN_OPTIONS = 16
+};
+
+/* An option that only one tool has, and interprets itself. */
+struct own_option {
+    const char *name;
+    bool takes_value;
+};
+
 struct command_line {
-    const char *dir, *name; /* NULL if not given */
-    uint64_t epoch;         /* 0 if not given */
+    const char *own[MAX_OWN_OPTIONS]; /* by index: NULL if not given, else its value or "" */
+    const char *dir, *name;           /* NULL if not given */
+    uint64_t epoch;                   /* 0 if not given */
     bool json;
     const char *operands[2];
     size_t operand_count;
@@ -32,6 +43,8 @@ struct tool {
     const char *help;
     unsigned options; /* enum option_flag */
     size_t max_operands;
+    const struct own_option *own_options;
+    size_t own_option_count;
     bool takes_command; /* if not, "--" only ends the options */
     /* Sets `exit_status` if it ran a program. */
     int (*act)(const struct command_line *line, int *exit_status, struct error *error);

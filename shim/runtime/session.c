@@ -96,6 +96,7 @@ void session_open(void)
     pthread_atfork(NULL, NULL, after_fork);
 
     struct error error;
+    settings_report_unknown();
     int status = settings_read(&runtime.settings, &error);
     runtime.epochs.audits_everything = runtime.settings.track == TRACK_AUDIT;
     /* The environment may change under the pointers. */

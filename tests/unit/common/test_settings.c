@@ -101,3 +101,25 @@ Test(settings, the_others_are_read_after_a_bad_one)
     cr_expect_eq(settings_read(&settings, &error), -EINVAL);
     cr_expect_eq(settings.on_loss, ON_LOSS_EXIT);
 }
+
+Test(settings, blanks_and_quotes_around_a_value_are_dropped)
+{
+    setenv("HOME", "/home/zoé", 1);
+    setenv("PKFT_DIR", "~/my logs \r", 1);
+    setenv("PKFT_NAME", " 'run 1' ", 1);
+    setenv("PKFT_TAPE_MAX", "\"2gb\"", 1);
+    setenv("PKFT_KEEP", " ", 1);
+    cr_assert_eq(settings_read(&settings, &error), 0, "%s", error.text);
+    cr_expect_str_eq(settings.dir, "/home/zoé/my logs");
+    cr_expect_str_eq(settings.name, "run 1");
+    cr_expect_eq(settings.tape_max_bytes, 2 * GIB);
+    cr_expect_eq(settings.keep_epochs, 2);
+}
+
+Test(settings, every_bad_value_is_named_at_once)
+{
+    setenv("PKFT_KEEP", "0", 1);
+    setenv("PKFT_BUDGET", "0.02", 1);
+    cr_expect_eq(settings_read(&settings, &error), -EINVAL);
+    cr_expect(strstr(error.text, "PKFT_KEEP") && strstr(error.text, "PKFT_BUDGET"));
+}

@@ -97,3 +97,24 @@ Test(units, rounding_keeps_exact_multiples)
     cr_expect_eq(round_down(8191, 4096), 4096);
     cr_expect_eq(divide_up(UINT64_MAX, 2), UINT64_C(1) << 63);
 }
+
+Test(units, other_tools_and_countries_spellings_are_read)
+{
+    accepts(parse_size, "512Mi", 536870912);
+    accepts(parse_size, "1,5\u00a0GB", 1610612736);
+    accepts(parse_duration, "1h30m", 5400000000000);
+    accepts(parse_duration, "1 min 30 s\r", 90000000000);
+    accepts(parse_duration, "2 days", 172800000000000);
+    accepts(parse_duration, "250\u00b5s", 250000);
+    accepts(parse_share, "0,25\u202f%", 2500);
+    accepts(parse_launches, "10 kernels", 10);
+}
+
+Test(units, what_could_mean_two_things_is_refused)
+{
+    static const char *const texts[] = {"1,500ms", "1.000,5s", "1h30", "1s1s", "30s1m", "1 500ms"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        refuses(parse_duration, texts[i]);
+    refuses(parse_size, "1G 1M");
+    refuses(parse_count, "1,000");
+}
