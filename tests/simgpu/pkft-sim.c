@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/buffer.h"
@@ -14,6 +15,7 @@
 #include "common/message.h"
 #include "common/units.h"
 #include "tests/simgpu/base/settings.h"
+#include "tests/simgpu/faults/faults.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -33,10 +35,19 @@ static const char usage[] =
     "  --trace FILE          append a line for each kernel, copy and memset\n"
     "  --snapshot-at KERNEL  before each such kernel, trace the pages that changed\n"
     "  --trace-regions       also list all device memory in each snapshot\n"
+    "  --fault KIND          end a kernel with an error that needs a new process:\n"
+    "                        sticky (700), ecc (214), or lost (719; the device stays gone)\n"
+    "  --fault-at N          which of a process's kernels (default 1)\n"
+    "  --fault-kernel NAME   count only kernels of this name\n"
+    "  --fault-device D      count only kernels on this device\n"
+    "  --fault-times K       in how many processes at most (default 1)\n"
+    "  --fault-record FILE   remember the faults there, for later commands\n"
     "  --quiet               do not say that the GPU is simulated\n"
     "  --help, --version\n"
     "\n"
-    "Example: pkft-sim --seed 7 --trace gpu.trace -- python3 generate.py\n";
+    "Examples:\n"
+    "  pkft-sim --seed 7 --trace gpu.trace -- python3 generate.py\n"
+    "  pkft-sim --devices 2 --fault ecc --fault-at 500 -- pkft-run -- ./train\n";
 
 /* The options that take a value come first, in the order of `variables`. */
 static const struct option options[] = {
@@ -48,6 +59,12 @@ static const struct option options[] = {
     {"patience", required_argument, NULL, 's'},
     {"trace", required_argument, NULL, 's'},
     {"snapshot-at", required_argument, NULL, 's'},
+    {"fault", required_argument, NULL, 's'},
+    {"fault-at", required_argument, NULL, 's'},
+    {"fault-kernel", required_argument, NULL, 's'},
+    {"fault-device", required_argument, NULL, 's'},
+    {"fault-times", required_argument, NULL, 's'},
+    {"fault-record", required_argument, NULL, 's'},
     {"trace-regions", no_argument, NULL, 'r'},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
@@ -56,8 +73,10 @@ static const struct option options[] = {
 };
 
 static const char *const variables[] = {
-    "SIMGPU_DEVICES",  "SIMGPU_MEMORY",   "SIMGPU_CAPABILITY", "SIMGPU_SEED",
-    "SIMGPU_WATCHDOG", "SIMGPU_PATIENCE", "SIMGPU_TRACE",      "SIMGPU_SNAPSHOT_AT",
+    "SIMGPU_DEVICES",     "SIMGPU_MEMORY",       "SIMGPU_CAPABILITY",   "SIMGPU_SEED",
+    "SIMGPU_WATCHDOG",    "SIMGPU_PATIENCE",     "SIMGPU_TRACE",        "SIMGPU_SNAPSHOT_AT",
+    "SIMGPU_FAULT",       "SIMGPU_FAULT_AT",     "SIMGPU_FAULT_KERNEL", "SIMGPU_FAULT_DEVICE",
+    "SIMGPU_FAULT_TIMES", FAULT_RECORD_VARIABLE,
 };
 
 /* Returns 1 if the request has been answered and there is nothing to run. */
@@ -92,17 +111,31 @@ static int read_options(int argc, char **argv, bool *is_quiet, struct error *err
     return optind < argc ? 0 : error_set(error, -EINVAL, "no command given; try --help");
 }
 
-/* The command may change its directory before it opens the trace. */
-static int anchor_trace(struct error *error)
+/* The command may change its directory before it opens the file. */
+static int anchor(const char *variable, const char *what, struct error *error)
 {
     char path[PATH_MAX];
-    int fd = open(settings.trace_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    const char *given = getenv(variable);
+    int fd = open(given ?: "", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (fd < 0)
-        return error_set(error, -EIO, "cannot open the trace %s: %s", settings.trace_path,
-                         strerror(errno));
+        return error_set(error, -EIO, "cannot open %s %s: %s", what, given, strerror(errno));
     close(fd);
-    if (realpath(settings.trace_path, path))
-        setenv("SIMGPU_TRACE", path, 1);
+    if (realpath(given, path))
+        setenv(variable, path, 1);
+    return 0;
+}
+
+/* Unless one is given, it is a file that stays open in the command, and goes with it. */
+static int provide_fault_record(struct error *error)
+{
+    if (getenv(FAULT_RECORD_VARIABLE))
+        return anchor(FAULT_RECORD_VARIABLE, "the record of faults", error);
+    int fd = memfd_create("simgpu-faults", 0);
+    if (fd < 0)
+        return error_set(error, -EIO, "cannot create the record of faults: %m");
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
+    setenv(FAULT_RECORD_VARIABLE, path, 1);
     return 0;
 }
 
@@ -131,7 +164,9 @@ static int prepare_environment(struct error *error)
 {
     int result = settings_read(error);
     if (result == 0 && settings.trace_path)
-        result = anchor_trace(error);
+        result = anchor("SIMGPU_TRACE", "the trace", error);
+    if (result == 0 && faults_are_planned())
+        result = provide_fault_record(error);
     if (result < 0)
         return result;
     /* One seed serves all of the command's processes. */

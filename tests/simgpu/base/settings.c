@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "common/util.h"
 #include "tests/simgpu/base/random.h"
+#include "tests/simgpu/faults/faults.h"
 
 struct settings settings;
 
@@ -75,8 +76,10 @@ static void read_visible_devices(void)
 {
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
     uint64_t present = settings.devices, seen = 0;
-    for (int i = 0; i < MAX_DEVICES; i++)
-        settings.physical[i] = i;
+    settings.devices = 0;
+    for (int i = 0; i < (int)present; i++)
+        if (!faults_have_lost(i))
+            settings.physical[settings.devices++] = i;
     if (!list)
         return;
     for (settings.devices = 0;; list++) {
@@ -84,7 +87,8 @@ static void read_visible_devices(void)
             list += strlen(UUID_TEXT_PREFIX);
         char *rest;
         uint64_t number = strtoul(list, &rest, 10);
-        if (rest == list || number >= present || seen & 1U << number)
+        if (rest == list || number >= present || seen & 1U << number ||
+            faults_have_lost((int)number))
             return;
         seen |= 1U << number;
         settings.physical[settings.devices++] = (int)number;
@@ -112,6 +116,8 @@ int settings_read(struct error *error)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (read_number(&numbers[i], error) < 0)
             return -EINVAL;
+    if (faults_read(error) < 0)
+        return -EINVAL;
     read_visible_devices();
     if (settings.snapshot_kernel && !settings.trace_path)
         return error_set(error, -EINVAL, "snapshots go to the trace; give --trace FILE too");

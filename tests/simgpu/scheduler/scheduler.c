@@ -12,6 +12,7 @@
 #include "tests/simgpu/base/random.h"
 #include "tests/simgpu/base/report.h"
 #include "tests/simgpu/base/trace.h"
+#include "tests/simgpu/faults/faults.h"
 #include "tests/simgpu/memory/snapshot.h"
 #include "tests/simgpu/scheduler/bus.h"
 #include "tests/simgpu/scheduler/turn.h"
@@ -62,6 +63,7 @@ static void begin_grid(struct grid *grid)
     trace("start %s %u,%u,%u %u,%u,%u", name, blocks[0], blocks[1], blocks[2], threads[0],
           threads[1], threads[2]);
     grid->start_ns = clock_now_ns();
+    grid->injected_fault = faults_meet_kernel(name, settings.physical[grid->device]);
 }
 
 static void end_grid(struct grid *grid)
@@ -147,7 +149,7 @@ static bool run_any_block(uint64_t now_ns, struct slice *slice)
     bool has_finished = turn_take(resident, now_ns, &round_so_far);
     round_so_far.progressed |= has_finished;
     slice->progressed |= round_so_far.progressed;
-    slice->fault = round_so_far.fault;
+    slice->fault = round_so_far.fault ?: resident->grid->injected_fault;
     if (has_finished)
         return retire_block(resident);
     must(ARRAY_PUSH(&next_round, resident));

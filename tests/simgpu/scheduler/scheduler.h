@@ -19,6 +19,7 @@ struct grid {
     bool is_cooperative; /* all blocks are admitted at once, or none */
 
     bool is_done;
+    int injected_fault; /* comes after the first turn of a block */
     struct resources block;
     uint64_t block_count, admitted_count, finished_count;
     uint64_t start_ns, instructions, bytes_read;
