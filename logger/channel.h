@@ -38,6 +38,9 @@ struct channel_request {
     /* The first that is given says what to own. A new branch of this member's folder: */
     char resume_member[PATH_MAX];
     uint64_t resume_epoch; /* the branch's parent, or 0 to run afresh */
+    /* If not 0, the generation of this program's last daemon, which has ended. The parent is then
+     * the newest epoch up to `resume_epoch`, and a generation of another owner gives -ESTALE. */
+    uint64_t carries_on;
     /* A new member of this run's folder: */
     char resume_run[PATH_MAX];
     struct identity identity;
@@ -61,6 +64,7 @@ struct channel_header {
     /* Written by the shim. */
     struct doorbell to_daemon; /* rung after each write; the device cannot ring it */
     uint64_t finished;         /* the program is exiting with status 0 */
+    uint64_t hung_up; /* nothing more will be sent, though the program lives */
 
     /* Written by the daemon. */
     uint64_t state; /* enum daemon_state */
@@ -68,7 +72,7 @@ struct channel_header {
     /* With DAEMON_SERVING: what a new daemon needs to carry on if this one ends. The branch's nth
      * commit is epoch `first_epoch + n - 1`. */
     char member_folder[PATH_MAX];
-    uint64_t first_epoch, generation;
+    uint64_t parent_epoch, first_epoch, generation;
     uint64_t cut_requests; /* how often `pkft-ctl cut` has asked for an epoch */
     int64_t failure_code;  /* with DAEMON_FAILED: a negative errno, and its description */
     struct error failure;

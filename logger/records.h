@@ -59,6 +59,7 @@ enum cut_flag {
     CUT_AUDITED = 1 << 1,    /* every page that was no candidate was checked too */
     CUT_PRE_COPIED = 1 << 2, /* pages were copied while the program ran */
     CUT_STREAMED = 1 << 3,   /* the program was held while pages were copied */
+    CUT_REQUESTED = 1 << 4,  /* a tool asked for it */
 };
 
 struct log_cut {
