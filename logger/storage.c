@@ -86,6 +86,12 @@ static int plain_remove(struct storage *storage, const char *path)
     return or_errno(remove(path));
 }
 
+static int plain_truncate(struct storage *storage, const char *path, uint64_t bytes)
+{
+    (void)storage;
+    return or_errno(truncate(path, (off_t)bytes));
+}
+
 static void plain_release(struct storage *storage)
 {
     (void)storage;
@@ -103,6 +109,7 @@ struct storage *storage_pwrite(void)
         .rename = plain_rename,
         .remove = plain_remove,
         .release = plain_release,
+        .truncate = plain_truncate,
     };
     return &plain;
 }

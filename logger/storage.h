@@ -33,6 +33,8 @@ struct storage {
     /* A file or an empty folder. */
     int (*remove)(struct storage *storage, const char *path);
     void (*release)(struct storage *storage);
+    /* Shortens a file. */
+    int (*truncate)(struct storage *storage, const char *path, uint64_t bytes);
 };
 
 /* Plain system calls. It has no state, so releasing it is optional. */

@@ -104,7 +104,8 @@ static struct storage *faulty(struct storage *real, unsigned failing)
 {
     disk = (struct faulty_disk){.storage = {faulty_make_folder, faulty_create, faulty_start_write,
                                             faulty_wait_write, faulty_sync, faulty_sync_path,
-                                            faulty_rename, storage_pwrite()->remove, NULL},
+                                            faulty_rename, storage_pwrite()->remove, NULL,
+                                            storage_pwrite()->truncate},
                                 .real = real,
                                 .failing = failing};
     return &disk.storage;
