@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "common/message.h"
+#include "shim/epoch/start_over.h"
 
 enum {
     CUTS_PER_ROTATION = 256, /* of the audit's slice */
@@ -27,6 +28,7 @@ static int register_ring(struct epochs *epochs, const struct tracker *tracker, s
     int status = DRIVER(error, cuMemHostRegister_v2, pages.ring, page_ring_bytes(pages.slots),
                         CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     epochs->ring_context = status == 0 ? tracker->context : NULL;
+    epochs->registered_ring = pages.ring;
     return status;
 }
 
@@ -220,9 +222,15 @@ int capture_epoch(struct epochs *epochs, struct capture_request request,
                   struct capture_result *result, struct error *error)
 {
     uint64_t started_ns = clock_now_ns(), page_position;
+    int status = epochs_has_lost_sink(epochs)
+                     ? epochs_advance(epochs, error) ?: epochs_start_over(epochs, error)
+                     : 0;
+    if (status < 0)
+        return status;
+
     bool begins_rotation = is_between_rotations(epochs);
     epochs->captures++;
-    int status = capture(epochs, request.must_close, &result->is_committed, &page_position, error);
+    status = capture(epochs, request.must_close, &result->is_committed, &page_position, error);
     result->stall_ns = epochs->open.stall_ns += clock_now_ns() - started_ns;
     if (status == 0 && result->is_committed)
         status = commit(epochs, &request, page_position, error);

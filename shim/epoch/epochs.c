@@ -40,8 +40,15 @@ void epochs_resume(struct epochs *epochs)
     epochs->pauses--;
 }
 
+bool epochs_has_lost_sink(const struct epochs *epochs)
+{
+    return epochs->sink_losses != epochs->sink->losses;
+}
+
 static struct tracker *first_with_tasks(struct epochs *epochs)
 {
+    if (epochs_has_lost_sink(epochs))
+        return NULL;
     FOR_EACH_TRACKER (tracker, epochs)
         if (executor_task_count(&tracker->executor))
             return tracker;
@@ -81,9 +88,15 @@ bool epochs_is_drained(struct epochs *epochs)
     return !epochs_has_tasks(epochs) && !epochs_is_leased(epochs);
 }
 
+bool epochs_is_in_flight(struct epochs *epochs)
+{
+    return epochs_has_tasks(epochs) ||
+           (epochs->durable_commits != epochs->commits && !epochs_has_lost_sink(epochs));
+}
+
 bool epochs_is_ready(struct epochs *epochs)
 {
-    return epochs->durable_commits == epochs->commits && epochs_is_drained(epochs);
+    return !epochs_is_in_flight(epochs) && !epochs_is_leased(epochs);
 }
 
 static bool ring_has_room(const struct sink *sink)
@@ -116,8 +129,9 @@ int epochs_advance(struct epochs *epochs, struct error *error)
 static uint64_t progress_of(struct epochs *epochs)
 {
     const struct ring *ring = epochs->sink->pages.ring;
-    uint64_t progress =
-        load_acquire(&ring->published) + load_acquire(&ring->consumed) + epochs->durable_commits;
+    uint64_t progress = epochs->durable_commits;
+    if (ring)
+        progress += load_acquire(&ring->published) + load_acquire(&ring->consumed);
     FOR_EACH_TRACKER (tracker, epochs)
         progress += tracker->executor.leases_ended;
     return progress;

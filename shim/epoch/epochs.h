@@ -14,6 +14,8 @@ struct epochs {
     bool audits_everything;
     struct tracker trackers[MAX_CONTEXTS];
     CUcontext ring_context; /* which has the sink's ring registered, or NULL */
+    struct ring *registered_ring;
+    uint64_t sink_losses; /* as of the last start; after another, the tasks are void */
 
     struct write_set written;
     bool is_aliased; /* a write may reach pages that neither its cards nor its range name */
@@ -50,8 +52,12 @@ int epochs_forget(struct epochs *epochs, struct extent *extent);
 void epochs_pause(struct epochs *epochs);
 void epochs_resume(struct epochs *epochs);
 
+/* The next capture must start over. */
+bool epochs_has_lost_sink(const struct epochs *epochs);
 bool epochs_has_tasks(struct epochs *epochs);
 bool epochs_is_leased(struct epochs *epochs);
+/* Pages have yet to be sent, or a commit to become durable. It makes no driver call. */
+bool epochs_is_in_flight(struct epochs *epochs);
 /* No epoch is in flight, unless it waits for its next capture. */
 bool epochs_is_ready(struct epochs *epochs);
 

@@ -89,6 +89,16 @@ uint64_t executor_task_count(const struct executor *executor)
            ring_room(&executor->mailbox->task_ring, TASK_SLOTS, executor->tasks_posted);
 }
 
+int executor_drop_tasks(struct executor *executor, struct device_state *state, struct error *error)
+{
+    assert(!executor->is_leased);
+    ring_consume(&executor->mailbox->task_ring, executor->tasks_posted);
+    return DRIVER(error, cuMemcpyHtoDAsync_v2, (CUdeviceptr)&state->task_position,
+                  &executor->tasks_posted, sizeof executor->tasks_posted, executor->stream)
+               ?: DRIVER(error, cuMemsetD8Async, (CUdeviceptr)&state->items_done, 0,
+                         sizeof state->items_done, executor->stream);
+}
+
 void executor_ask_to_leave(struct executor *executor)
 {
     /* A plain store: a CUDA call could be stuck behind the very call that waits for the executor.

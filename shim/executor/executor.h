@@ -41,6 +41,8 @@ int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t 
 /* These three make no driver call. A task with no items is dropped. */
 void executor_post(struct executor *executor, struct task task);
 uint64_t executor_task_count(const struct executor *executor);
+/* Between leases. */
+int executor_drop_tasks(struct executor *executor, struct device_state *state, struct error *error);
 void executor_ask_to_leave(struct executor *executor);
 
 /* Learns whether the running lease has ended, and updates `is_leased`. */

@@ -188,7 +188,9 @@ static void prepare_end(struct call *call)
     while (runtime.epochs.pauses && runtime_pause(&patience))
         continue;
     gate_await_open();
-    keep_protection(epochs_wait(&runtime.epochs, epochs_is_drained, &error), &error);
+    if (!keep_protection(epochs_wait(&runtime.epochs, epochs_is_drained, &error), &error) &&
+        is_recording())
+        daemon_hang_up(&runtime.daemon, error.text);
 }
 
 static bool before_end(struct call *call)

@@ -14,11 +14,21 @@
 #include "shim/runtime/launches.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mappings.h"
+#include "shim/runtime/outage.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/session.h"
 #include "shim/runtime/taping.h"
 
 #define OVERDUE_JOIN_LIMIT_NS (30 * SECOND)
+
+static enum demand demand;
+static uint64_t demand_due_ns; /* a cut that was skipped is tried again within the budget */
+
+void cuts_demand(enum demand urgency)
+{
+    demand = urgency > demand ? urgency : demand;
+    demand_due_ns = 0;
+}
 
 bool cuts_join(uint64_t limit_ns)
 {
@@ -58,6 +68,7 @@ static void skip(const char *reason, uint64_t cost_ns)
 {
     static bool has_warned;
     governor_note_skip(&runtime.governor, this_moment(), cost_ns);
+    demand_due_ns = runtime.governor.due.now_ns;
     if (has_warned || !is_recording() || !governor_is_overdue(&runtime.governor, clock_now_ns()))
         return;
     has_warned = true;
@@ -77,8 +88,11 @@ static void capture(void)
     allocations_reclaim_idle();
     taping_write_facts();
     answers_write_failed_polls();
-    struct capture_request request = {goes_by_count, runtime.calls, runtime.launches,
-                                      session_age_ns()};
+    pump_limit_tape();
+    if (demand == DEMAND_NOW)
+        runtime.epochs.open.flags |= CUT_REQUESTED;
+    struct capture_request request = {goes_by_count || demand == DEMAND_NOW, runtime.calls,
+                                      runtime.launches, session_age_ns()};
     struct capture_result result;
     if (!is_recording() ||
         !keep_protection(capture_epoch(&runtime.epochs, request, &result, &error), &error))
@@ -86,24 +100,45 @@ static void capture(void)
 
     /* An open epoch stays due, and is cut again as soon as its pre-copy has ended. */
     runtime.has_new_work = !result.is_committed;
-    if (result.is_committed)
+    if (result.is_committed) {
         governor_note_epoch(&runtime.governor, this_moment(), result.stall_ns);
+        demand = DEMAND_NONE;
+    }
     pump_nudge();
+}
+
+static bool is_due(enum occasion occasion)
+{
+    if (demand && occasion != AFTER_LAUNCH && clock_now_ns() >= demand_due_ns)
+        return true;
+    return runtime.has_new_work && governor_wants_cut(&runtime.governor, occasion, this_moment());
+}
+
+/* The first epoch holds everything, and may well take long. */
+static void note_wait_for_log(bool is_waiting)
+{
+    static uint64_t since_ns;
+    static bool has_warned;
+    since_ns = is_waiting ? since_ns ?: clock_now_ns() : 0;
+    if (has_warned || !is_waiting || outage_is_on() || !runtime.epochs.durable_commits ||
+        runtime.daemon.stalled_ns > SECOND || clock_now_ns() - since_ns < STALL_NS)
+        return;
+    has_warned = true;
+    message("the log is slower than the program, so epochs are further apart than asked for");
 }
 
 static bool is_wanted(enum occasion occasion)
 {
     bool goes_by_count = runtime.settings.interval_launches != 0;
-    if (!is_recording() || !runtime.has_new_work || gate_is_held() ||
-        (occasion == AFTER_LAUNCH && !goes_by_count))
-        return false;
-    if (!governor_wants_cut(&runtime.governor, occasion, this_moment()))
+    if (!is_recording() || gate_is_held() || (occasion == AFTER_LAUNCH && !goes_by_count) ||
+        !daemon_is_serving(&runtime.daemon) || !is_due(occasion))
         return false;
     /* A cut by count waits for the epoch before; one by time does not hold the program for it. */
     if (goes_by_count && occasion != IN_BACKGROUND)
         return true;
-    return !epochs_has_tasks(&runtime.epochs) &&
-           runtime.epochs.durable_commits == runtime.epochs.commits;
+    bool is_in_flight = epochs_is_in_flight(&runtime.epochs);
+    note_wait_for_log(is_in_flight);
+    return !is_in_flight;
 }
 
 void cuts_consider(enum occasion occasion)

@@ -13,7 +13,16 @@
  * since a kernel may be spinning on work that is being held. False leaves the gate open. */
 bool cuts_join(uint64_t limit_ns);
 
-/* Cuts, if the governor wants it. */
+enum demand {
+    DEMAND_NONE,
+    DEMAND_SOON, /* it may be pre-copied */
+    DEMAND_NOW,  /* a tool waits for it */
+};
+
+/* Asks for one epoch that the governor would not take yet, even if nothing has changed. */
+void cuts_demand(enum demand urgency);
+
+/* Cuts, if the governor wants it or it has been demanded. */
 void cuts_consider(enum occasion occasion);
 
 #endif

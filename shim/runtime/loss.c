@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/message.h"
+#include "shim/runtime/outage.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/state.h"
@@ -40,7 +41,9 @@ void lose_protection(int code, const char *format, ...)
 
 bool keep_protection(int status, const struct error *error)
 {
-    if (status < 0)
+    if (status == -ENOTCONN && is_recording())
+        outage_begin(error->text);
+    else if (status < 0)
         lose_protection(status, "%s", error->text);
     return status >= 0;
 }

@@ -10,7 +10,7 @@
  * It ends the process during a replay, or under PKFT_ON_LOSS=exit. */
 void lose_protection(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* True if `status` is no failure; otherwise protection is lost. */
+/* True if `status` is no failure; otherwise protection is lost, or for -ENOTCONN interrupted. */
 bool keep_protection(int status, const struct error *error);
 /* The same, for a `status` that can only be -ENOMEM. */
 bool keep_protection_if_stored(int status);

@@ -11,19 +11,20 @@
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/outage.h"
 #include "shim/runtime/state.h"
 
 #define BUSY_PERIOD_NS (200 * MICROSECOND)
 #define IDLE_PERIOD_NS (20 * MILLISECOND)
 #define EXIT_LIMIT_NS (2 * SECOND)
-#define MAX_BACKLOG_BYTES (256 * MIB)
 
 static struct doorbell bell;
 
 static bool is_busy(void)
 {
-    return epochs_has_tasks(&runtime.epochs) ||
-           daemon_backlog(&runtime.daemon) > CHANNEL_MAX_TAPE_BYTES;
+    return daemon_is_serving(&runtime.daemon) &&
+           (epochs_has_tasks(&runtime.epochs) ||
+            daemon_unsent_tape(&runtime.daemon) > CHANNEL_MAX_TAPE_BYTES);
 }
 
 static void rest(uint64_t period_ns)
@@ -37,20 +38,40 @@ static void rest(uint64_t period_ns)
 /* An open epoch will never be committed now, so its pages are left. */
 static bool has_more_to_send(void)
 {
-    return daemon_backlog(&runtime.daemon) ||
+    return !daemon_has_sent_all(&runtime.daemon) ||
            (epochs_has_tasks(&runtime.epochs) && !runtime.epochs.open.pre_copies);
+}
+
+static void take_cut_requests(void)
+{
+    static uint64_t taken;
+    uint64_t requests = daemon_cut_requests(&runtime.daemon);
+    /* A new daemon counts from 0. */
+    if (requests && requests != taken)
+        cuts_demand(DEMAND_NOW);
+    taken = requests;
+}
+
+static void take_turn(void)
+{
+    struct error error;
+    keep_protection(epochs_advance(&runtime.epochs, &error), &error);
+    outage_attend();
+    pump_limit_tape();
+    daemon_trim(&runtime.daemon);
+    take_cut_requests();
+    cuts_consider(IN_BACKGROUND);
 }
 
 static void *run(void *unused)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    struct error error;
     runtime_lock();
     if (!runtime.is_exiting)
         driver.cuThreadExchangeStreamCaptureMode(&mode);
 
-    while (is_recording() && keep_protection(epochs_advance(&runtime.epochs, &error), &error)) {
-        cuts_consider(IN_BACKGROUND);
+    while (is_recording()) {
+        take_turn();
         rest(is_busy() ? BUSY_PERIOD_NS : IDLE_PERIOD_NS);
     }
 
@@ -76,21 +97,28 @@ void pump_nudge(void)
         doorbell_ring(&bell);
 }
 
+void pump_limit_tape(void)
+{
+    uint64_t cap = runtime.settings.tape_max_bytes;
+    if (is_recording() && runtime.replayed_tape_bytes + daemon_tape_bytes(&runtime.daemon) > cap)
+        lose_protection(-EFBIG,
+                        "the tape has passed its cap of %s; raise PKFT_TAPE_MAX, or use regions "
+                        "mode, which has no tape",
+                        format_size(cap).text);
+}
+
 void pump_limit_backlog(void)
 {
-    struct patience patience = {0};
-    size_t least = SIZE_MAX;
-    for (size_t backlog;
-         is_recording() && (backlog = daemon_backlog(&runtime.daemon)) > MAX_BACKLOG_BYTES;) {
-        if (backlog < least)
-            patience = patience_for(STUCK_NS);
-        least = min_u64(least, backlog);
-        if (!runtime.is_logging)
-            lose_protection(-ENOMEM, "the tape has reached %s before any work for the GPU",
-                            format_size(backlog).text);
-        else if (!runtime_pause(&patience))
-            lose_protection(-ETIMEDOUT, "pkft-logd has taken nothing for %s",
-                            format_duration(STUCK_NS).text);
+    pump_limit_tape();
+    /* The wait ends with the daemon's progress, or with its stall. */
+    while (is_recording() && !daemon_trim(&runtime.daemon)) {
+        if (runtime.is_logging && daemon_is_serving(&runtime.daemon))
+            runtime_await(MILLISECOND);
+        else
+            lose_protection(-ENOMEM,
+                            "there is no room, in memory or in TMPDIR, for the %s of tape that "
+                            "pkft-logd has not taken",
+                            format_size(daemon_unsent_tape(&runtime.daemon)).text);
     }
 }
 

@@ -8,7 +8,9 @@ void pump_start(void);
 /* Wakes it if an epoch is in flight. */
 void pump_nudge(void);
 
-/* Slows a program whose tape grows faster than the daemon takes it. */
+/* Ends protection if the tape has passed its cap. */
+void pump_limit_tape(void);
+/* Spills a tape that grows faster than the daemon takes it, or else slows the program. */
 void pump_limit_backlog(void);
 
 /* For a process that is ending: gives a committed epoch a short time to drain. */

@@ -283,6 +283,7 @@ void restore_go_live_if_done(void)
             format_size(restore.epoch->protected_bytes).text,
             format_duration(session_age_ns() - replayed_ns).text);
     runtime.launches = restore.epoch->cut.launches;
+    runtime.replayed_tape_bytes = restore.epoch->total_tape_bytes;
     player_close(&restore.player);
     log_close(restore.log);
     restore.part = PART_NONE;

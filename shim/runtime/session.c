@@ -134,7 +134,10 @@ void session_start_run(void)
     struct channel_request request;
     struct error error;
     int status = restore_join(&request) ? 0 : describe_new_run(&request, &error);
-    if (keep_protection(status ?: daemon_start(&runtime.daemon, &request, &error), &error))
+    status = status ?: daemon_start(&runtime.daemon, &request, &error);
+    /* The pump finds that the daemon is lost, and tries again. */
+    bool lacks_space = status == -ENOSPC || status == -EDQUOT;
+    if (lacks_space || keep_protection(status, &error))
         session_go_live();
 }
 

@@ -66,6 +66,7 @@ extern struct runtime {
     bool is_logging;          /* the daemon has a branch, and the pump runs */
     bool has_new_work;        /* since the last capture */
     uint64_t calls, launches; /* since the run began */
+    uint64_t replayed_tape_bytes;
 } runtime;
 
 static inline bool is_recording(void)

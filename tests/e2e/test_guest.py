@@ -1,7 +1,5 @@
 """The shim is a guest: whatever befalls pkft, the program runs on and one line says so."""
 
-import os
-import signal
 import subprocess
 
 import pytest
@@ -73,33 +71,11 @@ def test_a_failure_at_the_start(lab, settings, words, code):
     assert lab.protected(STEPS, PKFT_ON_LOSS="exit", **settings).status == code
 
 
-def test_the_daemons_death(lab):
-    command = [*STEPS, "slow"]
-    job = lab.start_protected(command, TEST_HOLD=1, PKFT_INTERVAL="1launch")
-    job.wait_until(lab.epoch_count)
-    os.kill(lab.member()["daemon_pid"], signal.SIGKILL)
-    expected = lab.plain(STEPS).output
-    job.wait_until(lambda: job.output() == expected and "pkft: " in job.errors())
-    (said,) = lab.crash(job).messages
-    assert "pkft-logd has died" in said
-    assert lab.restore(command=STEPS).succeeded().output == expected
-
-
 def test_a_limit_on_file_sizes_sends_the_program_no_signal(lab):
     outcome = lab.protected(["prlimit", "--fsize=1000000", *STEPS]).succeeded()
     assert outcome.output == lab.plain(STEPS).output
     (said,) = outcome.messages
     assert "File too large" in said
-
-
-def test_a_full_disk(lab):
-    command = [SCENARIO, "waits"]
-    limited = ["prlimit", "--fsize=60000000", *command]
-    outcome = lab.protected(limited, PKFT_INTERVAL="1launch").succeeded()
-    assert outcome.output == lab.plain(command).output
-    (said,) = outcome.messages
-    assert "File too large" in said
-    assert lab.epoch_count() > 0
 
 
 def test_memory_that_is_freed_in_stream_order_comes_back_without_protection(lab):

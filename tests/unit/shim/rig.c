@@ -74,7 +74,10 @@ void rig_open(uint64_t staging_pages)
 {
     struct ring *ring = aligned_alloc(PAGE_BYTES, page_ring_bytes(SINK_SLOTS));
     memset(ring, 0, sizeof *ring);
-    rig.sink = (struct sink){{ring, SINK_SLOTS}, keep_commit, keep_revocation, attend};
+    rig.sink = (struct sink){.pages = {ring, SINK_SLOTS},
+                             .commit = keep_commit,
+                             .revoke = keep_revocation,
+                             .attend = attend};
     rig.epochs.sink = &rig.sink;
     rig.epochs.extents = &rig.extents;
     for (unsigned i = 0; i < PAGE_BYTES / 4; i++)
