@@ -40,6 +40,7 @@ struct reader {
     Elf_Scn *symbols;
     struct bytes call_graph;
     struct map info_sections; /* by the index of the code section that each describes */
+    uint64_t listed_bytes;    /* of the kernels' descriptions and the relocations read so far */
     struct error *error;
 };
 
@@ -86,6 +87,17 @@ static struct bytes contents_of(Elf_Scn *section)
     if (!data || !data->d_buf)
         return (struct bytes){.start = "", .overrun = !data};
     return (struct bytes){.start = data->d_buf, .length = data->d_size};
+}
+
+/* The same, for a section whose entries are each kept. Such sections never overlap, and no two
+ * kernels share one, or else a small file could list without end. */
+static struct bytes list_in(struct reader *reader, Elf_Scn *section)
+{
+    struct bytes list = contents_of(section);
+    reader->listed_bytes += list.length;
+    if (reader->listed_bytes > reader->cubin->file.length)
+        return (struct bytes){.start = "", .overrun = true};
+    return list;
 }
 
 static const char *name_of(const struct reader *reader, Elf_Scn *section, GElf_Shdr *header)
@@ -246,9 +258,9 @@ static int add_kernel(struct reader *reader, const struct cubin_symbol *symbol, 
     if (ARRAY_PUSH(&cubin->kernels, (struct cubin_kernel){.name = symbol->name, .symbol = index}) <
         0)
         return out_of_memory(reader->error);
-    int status =
-        read_parameters(reader, contents_of(info), &cubin->kernels.items[cubin->kernels.count - 1]);
-    return status == 0 ? read_externals(reader, contents_of(info), index) : status;
+    struct bytes records = list_in(reader, info);
+    return read_parameters(reader, records, &cubin->kernels.items[cubin->kernels.count - 1])
+               ?: read_externals(reader, records, index);
 }
 
 static enum cubin_symbol_kind kind_of(const GElf_Sym *symbol, const struct cubin_section *section)
@@ -346,7 +358,7 @@ static int read_relocations(struct reader *reader, Elf_Scn *section)
     if (!gelf_getshdr(section, &header) ||
         (header.sh_type != SHT_REL && header.sh_type != SHT_RELA))
         return 0;
-    struct bytes entries = contents_of(section);
+    struct bytes entries = list_in(reader, section);
     if (entries.overrun || header.sh_info >= cubin->sections.count ||
         cubin->sections.items[header.sh_info].code >= cubin->sections.count)
         return damaged(reader, "table of relocations");

@@ -92,15 +92,19 @@ int fatbin_list_parts(struct image *image, const void *bytes, size_t length, str
     if (file.overrun)
         return error_set(error, -EBADMSG, "the fatbin is shorter than its header says");
 
+    uint64_t stored_bytes = entries.length;
     while (entries.length > 0) {
         struct image_part part;
+        if (image->parts.count == IMAGE_MAX_PARTS)
+            return error_set(error, -EBADMSG, "the fatbin has more than the limit of %d entries",
+                             IMAGE_MAX_PARTS);
         if (!take_entry(&entries, &part))
             return error_set(error, -EBADMSG, "entry %zu of the fatbin is damaged or cut short",
                              image->parts.count + 1);
         if (ARRAY_PUSH(&image->parts, part) < 0)
             return error_set(error, -ENOMEM, "out of memory while reading a fatbin");
     }
-    return 0;
+    return image_check_expansion(stored_bytes, image_unpacked_bytes(image), error);
 }
 
 static bool decompress(const struct image_part *part, char *out)

@@ -78,6 +78,7 @@ static int search_elf(struct host_file *file, Elf *elf, struct bytes whole, stru
     if (!elf || elf_getshdrstrndx(elf, &names) < 0 || !elf_nextscn(elf, NULL))
         return damaged(error);
     int status = 0;
+    uint64_t searched_bytes = 0; /* sections that overlap could make the search quadratic */
     for (Elf_Scn *section = NULL; status == 0 && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         const char *name =
@@ -88,8 +89,10 @@ static int search_elf(struct host_file *file, Elf *elf, struct bytes whole, stru
         if (!place || header.sh_type == SHT_NOBITS)
             continue;
         struct bytes contents = bytes_slice(&whole, header.sh_offset, header.sh_size);
-        status = whole.overrun ? damaged(error)
-                               : search_section(file, place, whole.start, contents, error);
+        searched_bytes += contents.length;
+        status = whole.overrun || searched_bytes > whole.length
+                     ? damaged(error)
+                     : search_section(file, place, whole.start, contents, error);
     }
     return status;
 }
@@ -101,7 +104,11 @@ int host_file_open(struct host_file *file, char *bytes, size_t length, struct er
     Elf *elf = elf_memory(bytes, length);
     int status = search_elf(file, elf, (struct bytes){.start = bytes, .length = length}, error);
     elf_end(elf);
-    return status;
+
+    uint64_t unpacked_bytes = 0;
+    for (size_t i = 0; i < file->fatbins.count; i++)
+        unpacked_bytes += image_unpacked_bytes(&file->fatbins.items[i].image);
+    return status ?: image_check_expansion(length, unpacked_bytes, error);
 }
 
 void host_file_release(struct host_file *file)

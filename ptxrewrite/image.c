@@ -4,8 +4,10 @@
 #include <ar.h>
 #include <elf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/util.h"
 #include "ptxrewrite/cubin.h"
 #include "ptxrewrite/fatbin.h"
 
@@ -53,6 +55,26 @@ void image_release(struct image *image)
 {
     free(image->parts.items);
     *image = (struct image){0};
+}
+
+uint64_t image_unpacked_bytes(const struct image *image)
+{
+    /* A part that claims more than the limit is never unpacked, so the sum cannot overflow. */
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < image->parts.count; i++)
+        bytes += min_u64(image->parts.items[i].unpacked_bytes, IMAGE_MAX_PART_BYTES);
+    return bytes;
+}
+
+int image_check_expansion(uint64_t stored_bytes, uint64_t unpacked_bytes, struct error *error)
+{
+    if (unpacked_bytes <= max_u64(IMAGE_FREE_UNPACKED_BYTES, stored_bytes * IMAGE_MAX_EXPANSION))
+        return 0;
+    return error_set(error, -EBADMSG,
+                     "%" PRIu64 " bytes claim to unpack to %" PRIu64
+                     ", more than the limit of %d times as many; if that is right, build with "
+                     "nvcc --no-compress",
+                     stored_bytes, unpacked_bytes, IMAGE_MAX_EXPANSION);
 }
 
 static bool runs_on(const struct image_part *part, uint32_t architecture)

@@ -14,7 +14,11 @@
 #include "common/locate.h"
 
 enum {
-    IMAGE_MAX_PART_BYTES = 1 << 30
+    IMAGE_MAX_PART_BYTES = 1 << 30,
+    IMAGE_MAX_PARTS = 1024,
+    /* Code may unpack to the first of these whatever its size, and beyond that to this multiple. */
+    IMAGE_FREE_UNPACKED_BYTES = 64 << 20,
+    IMAGE_MAX_EXPANSION = 1024,
 };
 
 enum image_part_kind {
@@ -50,6 +54,11 @@ struct image {
 /* Whatever is neither a fatbin nor an ELF file is taken for PTX text. 0, -EBADMSG or -ENOMEM. */
 int image_open(struct image *image, const void *bytes, size_t length, struct error *error);
 void image_release(struct image *image);
+
+/* Of all its parts. */
+uint64_t image_unpacked_bytes(const struct image *image);
+/* Refuses a decompression bomb by its own claims, before anything is unpacked. 0 or -EBADMSG. */
+int image_check_expansion(uint64_t stored_bytes, uint64_t unpacked_bytes, struct error *error);
 
 /* The part that the driver loads on a GPU of this architecture (80 for compute capability 8.0):
  * the newest machine code that runs there, or else the newest PTX that does. NULL if none does. */

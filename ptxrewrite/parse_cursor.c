@@ -128,7 +128,8 @@ void parser_skip_brackets(struct parser *parser, int open, int close)
 {
     parser_expect(parser, open);
     for (size_t depth = 1;; parser_advance(parser)) {
-        if (parser_at(parser, TOKEN_END))
+        /* No such brackets hold a semicolon. Stopping there keeps a lenient parse linear. */
+        if (parser_at(parser, TOKEN_END) || parser_at(parser, ';'))
             parser_expect(parser, close);
         depth += parser_at(parser, open);
         if (parser_at(parser, close) && --depth == 0)

@@ -1,5 +1,6 @@
 /* Cubins and fatbins, made here by NVIDIA's own tools: what is read from them, which part is
  * chosen, and when their PTX may stand in for their machine code. */
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -206,6 +207,90 @@ Test(images, embedded_ptx_gives_the_same_twins_as_its_source)
     const char *from_cubin = run(format("(%s) <k.cubin", twins));
     ASSERT_CONTAINS(from_cubin, ".entry tiles");
     cr_assert_str_eq(from_cubin, run(format("(%s) <\"$BUILT\"/kernels.ptx", twins)));
+}
+
+/* A fatbin of entries that each claim to be compressed PTX, and hold zeros. */
+static void write_claims(const char *path, size_t entries, uint64_t stored, uint64_t unpacked)
+{
+    uint64_t entry[8] = {
+        1 | UINT64_C(64) << 32, stored, stored, UINT64_C(80) << 32, 0, 0x8000, 0, unpacked};
+    struct fatbin_header header = {FATBIN_MAGIC, 1, sizeof header,
+                                   entries * (sizeof entry + stored)};
+    char *file = calloc(1, sizeof header + header.entry_bytes);
+    cr_assert_not_null(file);
+    memcpy(file, &header, sizeof header);
+    for (size_t i = 0; i < entries; i++)
+        memcpy(file + sizeof header + i * (sizeof entry + stored), entry, sizeof entry);
+    write_file(path, file, sizeof header + header.entry_bytes);
+    free(file);
+}
+
+static const char *refusal(const char *path)
+{
+    struct outcome outcome = shell(format("pkft-ptx report %s", path));
+    cr_assert_eq(outcome.status, EXIT_DAMAGED, "%s", outcome.err);
+    return outcome.err;
+}
+
+/* "Is damaged" shows that a limit let the zeros through to the decompressor. */
+Test(images, what_is_beyond_a_limit_is_refused_before_it_is_unpacked)
+{
+    static const struct {
+        uint64_t entries, stored, unpacked;
+        const char *reason;
+    } cases[] = {
+        {1, 64, 64 * MIB, "is damaged"},
+        {1, 64, 64 * MIB + 1, "more than the limit of 1024 times"},
+        {2, 64, 33 * MIB, "more than the limit of 1024 times"},
+        {2, 64, UINT64_C(1) << 63, "more than the limit of 1024 times"},
+        {1, 128 * KIB, 128 * MIB, "is damaged"},
+        {1, 128 * KIB, 129 * MIB, "more than the limit of 1024 times"},
+        {1, 2 * MIB, GIB + 1, "longer than the limit of 1073741824 bytes"},
+        {1024, 8, 8, "is damaged"},
+        {1025, 8, 8, "more than the limit of 1024 entries"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_claims("k.fatbin", cases[i].entries, cases[i].stored, cases[i].unpacked);
+        ASSERT_CONTAINS(refusal("k.fatbin"), cases[i].reason);
+    }
+
+    write_claims("k.fatbin", 1, 64, 60 * MIB);
+    run("printf '.section .nv_fatbin\\n.rept 2\\n.incbin \"k.fatbin\"\\n.endr\\n' | as -o k.o");
+    ASSERT_CONTAINS(refusal("k.o"), "more than the limit of 1024 times");
+}
+
+/* Gives an ELF file a new table of sections, which lists one of them a thousand times more. */
+static void repeat_section(const char *path, const char *name)
+{
+    struct buffer old = read_file(path), file = {0};
+    Elf64_Ehdr header = *(const Elf64_Ehdr *)old.bytes;
+    const Elf64_Shdr *table = (const Elf64_Shdr *)(old.bytes + header.e_shoff), *repeated = table;
+    while (strcmp(old.bytes + table[header.e_shstrndx].sh_offset + repeated->sh_name, name) != 0)
+        cr_assert_lt(++repeated - table, header.e_shnum, "there is no %s", name);
+
+    buffer_append(&file, old.bytes, old.length);
+    buffer_append(&file, table, header.e_shnum * sizeof *table);
+    for (int i = 0; i < 1000; i++, header.e_shnum++)
+        buffer_append(&file, repeated, sizeof *repeated);
+    header.e_shoff = old.length;
+    write_file(path, memcpy(file.bytes, &header, sizeof header), file.length);
+    buffer_release(&file);
+}
+
+Test(images, sections_that_overlap_do_not_multiply_the_work)
+{
+    run("ptxas -arch=sm_80 \"$DATA\"/variables.ptx -o 80.cubin");
+    pack("", "80.cubin");
+    run("printf '.section .nv_fatbin\\n.incbin \"k.fatbin\"\\n' | as -o k.o");
+    report("k.o");
+    repeat_section("k.o", ".nv_fatbin");
+    ASSERT_CONTAINS(refusal("k.o"), "the table of sections is missing or damaged");
+
+    write_text("k.ptx", HEADER ".global .u32 a;\n.visible .global .u64 b[] = {a,a,a,a,a,a,a,a};");
+    run("ptxas -arch=sm_90 k.ptx -o k.cubin");
+    report("k.cubin");
+    repeat_section("k.cubin", ".rela.nv.global.init");
+    ASSERT_CONTAINS(refusal("k.cubin"), "table of relocations is damaged");
 }
 
 /* The copy is exactly as long as the image, so that a sanitizer sees any read beyond it. */

@@ -150,6 +150,21 @@ Test(parser, deep_nesting_is_refused_before_the_stack_runs_out)
                     "more than 32 modifiers");
 }
 
+Test(parser, text_beyond_the_limit_is_refused_without_being_read)
+{
+    struct ptx_module *module;
+    struct error error;
+    cr_assert_eq(ptx_parse(HEADER, PTX_MAX_TEXT_BYTES + 1, &module, &error), -EBADMSG);
+    ASSERT_CONTAINS(error.text, "longer than 1073741824 bytes");
+}
+
+/* Otherwise a lenient parse would read the rest of the text once for each such statement. */
+Test(parser, an_unclosed_bracket_is_refused_where_its_statement_ends)
+{
+    ASSERT_CONTAINS(refusal(HEADER ".entry k() { .attribute(;\nret; }"),
+                    "line 4, column 25: expected `)`, not `;`");
+}
+
 Test(parser, text_ends_at_its_length_or_at_a_nul)
 {
     static const char text[] = HEADER "\0 junk";
