@@ -191,8 +191,8 @@ static void push_named_initializer(struct parser *parser)
         return;
     }
     if (strcmp(name, "generic") == 0 && parser_accept(parser, '(')) {
-        push_name(parser);
-        top(parser)->generic = true;
+        name = parser_expect_word(parser, TOKEN_NAME);
+        push(parser, (struct ptx_operand){.kind = PTX_OPERAND_NAME, .name = name, .generic = true});
         parser_expect(parser, ')');
     } else {
         push(parser, (struct ptx_operand){.kind = PTX_OPERAND_NAME, .name = name});
