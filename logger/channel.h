@@ -29,6 +29,11 @@ enum {
     CHANNEL_PAGE_SLOTS = 8192
 };
 
+enum join_kind {
+    JOIN_AS_OWNER = 1,
+    JOIN_AS_STANDBY = 2
+};
+
 /* Written by the shim before the daemon starts. Paths are absolute. */
 struct channel_request {
     uint64_t magic;
@@ -49,12 +54,19 @@ struct channel_request {
     char name[256];     /* or "" to derive one */
 
     uint64_t keep; /* how many of the newest epochs are kept; 0 keeps all until CHANNEL_RELEASE */
+
+    /* 0, or an enum join_kind: the member for `rank` in `resume_run`, if that lies in `dir`, or
+     * else in the unfinished run of that name (join.h). */
+    uint64_t join, rank, ranks;
 };
 
 enum daemon_state {
     DAEMON_STARTING,
     DAEMON_SERVING,
-    DAEMON_FAILED
+    DAEMON_FAILED,
+    /* With a join, these come before DAEMON_SERVING, which follows the first message. */
+    DAEMON_JOINED, /* `member_folder` is set */
+    DAEMON_OWNING  /* it holds the member's lock */
 };
 
 /* Counters and states are read and written with load_acquire() and store_release(). */
@@ -64,6 +76,9 @@ struct channel_header {
     /* Written by the shim. */
     struct doorbell to_daemon; /* rung after each write; the device cannot ring it */
     uint64_t finished;         /* the program is exiting with status 0 */
+    uint64_t is_ready;         /* a standby can take over */
+    uint64_t chosen_parent;    /* after a join, in place of `resume_epoch`; before CHANNEL_BEGIN */
+
     uint64_t hung_up; /* nothing more will be sent, though the program lives */
 
     /* Written by the daemon. */

@@ -14,6 +14,7 @@
 #include "logger/drain.h"
 #include "logger/enrol.h"
 #include "logger/folder.h"
+#include "logger/join.h"
 #include "logger/member.h"
 #include "logger/origin.h"
 
@@ -113,19 +114,38 @@ static int find_member(struct daemon *daemon)
     return status;
 }
 
-static int own_member(struct daemon *daemon)
+static int lock_member(struct daemon *daemon)
+{
+    int status = *daemon->request.resume_member ? find_member(daemon) : create_member(daemon);
+    if (status < 0)
+        return status;
+    daemon->lock = member_lock(daemon->storage, daemon->member_folder, (pid_t)daemon->request.pid,
+                               &daemon->error);
+    return daemon->lock < 0 ? daemon->lock : 0;
+}
+
+static int join_run(struct daemon *daemon, const struct watch *watch)
+{
+    struct join join = {daemon->header, &daemon->request, &daemon->origin,
+                        watch,          daemon->storage,  &daemon->error};
+    daemon->lock = join_member(&join, daemon->member_folder);
+    if (daemon->lock < 0)
+        return daemon->lock;
+    if (join_await_parent(&join, &daemon->request.resume_epoch))
+        return 0;
+    return error_set(&daemon->error, -ECANCELED, "the program has left before its first step");
+}
+
+static int own_member(struct daemon *daemon, const struct watch *watch)
 {
     const struct channel_request *request = &daemon->request;
     int status =
         origin_find((pid_t)request->pid, request->start_directory, &daemon->origin, &daemon->error);
     if (status == 0)
-        status = *request->resume_member ? find_member(daemon) : create_member(daemon);
+        status = request->join && !*request->resume_member ? join_run(daemon, watch)
+                                                           : lock_member(daemon);
     if (status < 0)
         return status;
-    daemon->lock = member_lock(daemon->storage, daemon->member_folder, (pid_t)daemon->request.pid,
-                               &daemon->error);
-    if (daemon->lock < 0)
-        return daemon->lock;
     struct writer_options options = {daemon->storage, daemon->member_folder,
                                      daemon->request.resume_epoch, WRITER_SEGMENT_BYTES};
     return writer_open(&options, &daemon->writer, &daemon->error);
@@ -153,13 +173,14 @@ static bool has_finished(const struct daemon *daemon, const struct watch *watch)
 {
     bool has_begun = ring_available(channel_messages(daemon->header).ring, 0) > 0;
     /* Pairs with the shim's release as the program exits. */
-    return load_acquire(&daemon->header->finished) || (has_begun && watch_saw_exec(watch));
+    return load_acquire(&daemon->header->finished) ||
+           (has_begun && !daemon->request.join && watch_saw_exec(watch));
 }
 
 /* A supervisor will see whether the rest of the command succeeds. */
 static int mark_finished(struct daemon *daemon)
 {
-    int status = daemon->origin.is_supervised
+    int status = daemon->origin.is_supervised && !daemon->request.join
                      ? member_hold_run_open(daemon->storage, daemon->member_folder, &daemon->error)
                      : 0;
     return status < 0
@@ -178,7 +199,7 @@ static int serve(struct daemon *daemon)
         status = watch_start(&watch, (pid_t)daemon->request.pid, daemon->watched_fd,
                              &header->to_daemon, &daemon->error);
     if (status == 0)
-        status = own_member(daemon);
+        status = own_member(daemon, &watch);
     if (status < 0)
         return status;
 

@@ -243,7 +243,7 @@ static int take_turns(struct drain *drain, const struct watch *watch)
     for (;;) {
         /* Read before the turn, so that a turn which then finds nothing has seen everything. */
         uint32_t rings = doorbell_count(bell);
-        bool ending = watch_has_ended(watch);
+        bool ending = watch_has_ended(watch) || load_acquire(&drain->header->hung_up);
         uint64_t work_before = work_done(drain);
         int status = take_turn(drain);
         if (status < 0)

@@ -34,7 +34,7 @@ static int make_one_folder(struct storage *storage, const char *path, const char
     return storage_sync_path(storage, parent, error);
 }
 
-static int make_folders(struct storage *storage, const char *dir, struct error *error)
+int enrol_make_folders(struct storage *storage, const char *dir, struct error *error)
 {
     char parent[PATH_MAX] = "/", path[PATH_MAX];
     int status = 0;
@@ -118,7 +118,7 @@ static int join_or_create_run(struct storage *storage, const struct enrolment *e
     int status = folder_visit(enrolment->dir, consider_run, &search, error);
     if (status < 0)
         return status;
-    if (*search.own_folder)
+    if (*search.own_folder && !enrolment->is_new_run)
         return path_format(run_folder, error, "%s", search.own_folder);
     status = run_path(run_folder, enrolment, search.highest_ordinal + 1, error);
     return status < 0 ? status : create_run(storage, enrolment, run_folder, error);
@@ -145,7 +145,7 @@ static int find_run(struct storage *storage, const struct enrolment *enrolment,
         return path_format(run_folder, error, "%s", enrolment->run_folder);
     int status = catalog_check_name(enrolment->run_name, error);
     if (status == 0)
-        status = make_folders(storage, enrolment->dir, error);
+        status = enrol_make_folders(storage, enrolment->dir, error);
     if (status < 0)
         return status;
 

@@ -15,8 +15,12 @@ struct enrolment {
     const char *member_name;
     bool ranked; /* the name alone will do if it is free; otherwise it always gets an ordinal */
     bool name_is_derived;   /* the leader's run is then joined under any name: an exec changes it */
+    bool is_new_run;        /* even if the leader has one */
     const char *run_folder; /* NULL, or the run to join; the first three fields are then unused */
 };
+
+/* Makes a directory and its parents, durably. */
+int enrol_make_folders(struct storage *storage, const char *dir, struct error *error);
 
 /* Any number of processes may do this at once. The folder is durable on return. */
 int enrol_member(struct storage *storage, const struct enrolment *enrolment,

@@ -21,7 +21,8 @@ struct log_branch_info {
     uint32_t compute_capability;  /* major * 10 + minor */
     char device_name[128];
     struct fingerprint_key key;
-    uint64_t ranks; /* in regions mode, how many members must agree on a step; else 0 */
+    uint64_t ranks;   /* in regions mode, how many members must agree on a step; else 0 */
+    uint64_t history; /* shared by ranks that resumed together; only their steps belong together */
 };
 
 enum extent_kind {

@@ -7,6 +7,7 @@
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/mode.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/session.h"
@@ -58,7 +59,7 @@ static bool applies(struct call *call)
     call->flags = call->kind->flags;
     if (!is_wanted(call) || (call->flags & CALL_WORK && stream_is_capturing(call->stream)))
         return false;
-    return !call->kind->applies || call->kind->applies(call);
+    return runtime.mode->admit(call) && (!call->kind->applies || call->kind->applies(call));
 }
 
 static bool begin(struct call *call)

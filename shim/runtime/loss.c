@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/message.h"
+#include "shim/runtime/mode.h"
 #include "shim/runtime/outage.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/restore.h"
@@ -33,6 +34,7 @@ void lose_protection(int code, const char *format, ...)
         daemon_send_note(&runtime.daemon, NOTE_PROTECTION_ENDED, reason.text);
     else
         daemon_close(&runtime.daemon);
+    runtime.mode->meet_loss(code, reason.text);
     if (must_exit) {
         pump_finish();
         _exit((int)exit_code_for(code));
@@ -56,7 +58,5 @@ bool keep_protection_if_stored(int status)
 
 void lose_to_unrestorable(const char *who, const char *what)
 {
-    /* The recorded run had not done this before the cut, or it would have no such epoch. */
-    lose_protection(is_replaying() ? -EILSEQ : -ENOTSUP, "%s %s, which replay cannot restore", who,
-                    what);
+    runtime.mode->meet_unrestorable(who, what);
 }

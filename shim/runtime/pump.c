@@ -11,11 +11,11 @@
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/mode.h"
 #include "shim/runtime/outage.h"
 #include "shim/runtime/state.h"
 
 #define BUSY_PERIOD_NS (200 * MICROSECOND)
-#define IDLE_PERIOD_NS (20 * MILLISECOND)
 #define EXIT_LIMIT_NS (2 * SECOND)
 
 static struct doorbell bell;
@@ -52,7 +52,7 @@ static void take_cut_requests(void)
     taken = requests;
 }
 
-static void take_turn(void)
+static uint64_t take_turn(void)
 {
     struct error error;
     keep_protection(epochs_advance(&runtime.epochs, &error), &error);
@@ -60,7 +60,7 @@ static void take_turn(void)
     pump_limit_tape();
     daemon_trim(&runtime.daemon);
     take_cut_requests();
-    cuts_consider(IN_BACKGROUND);
+    return runtime.mode->take_turn();
 }
 
 static void *run(void *unused)
@@ -71,8 +71,8 @@ static void *run(void *unused)
         driver.cuThreadExchangeStreamCaptureMode(&mode);
 
     while (is_recording()) {
-        take_turn();
-        rest(is_busy() ? BUSY_PERIOD_NS : IDLE_PERIOD_NS);
+        uint64_t idle_period_ns = take_turn();
+        rest(is_busy() ? BUSY_PERIOD_NS : idle_period_ns);
     }
 
     for (uint64_t deadline = clock_now_ns() + STUCK_NS; !runtime.is_exiting && has_more_to_send() &&

@@ -11,6 +11,7 @@
 
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/mode.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/state.h"
@@ -60,7 +61,7 @@ static void at_exit(int status, void *unused)
     (void)unused;
     if (is_forked)
         return;
-    if (status == 0 && runtime.is_logging)
+    if (status == 0 && runtime.is_logging && runtime.mode->finishes_at_exit)
         daemon_mark_finished(&runtime.daemon);
     /* exit() may be called from a signal handler that has interrupted the lock's holder. */
     if (!runtime_lock_within(5 * SECOND))
@@ -82,6 +83,11 @@ static int make_key(struct fingerprint_key *key, struct error *error)
     return 0;
 }
 
+bool session_is_open(void)
+{
+    return is_open;
+}
+
 void session_open(void)
 {
     if (is_open)
@@ -98,6 +104,7 @@ void session_open(void)
     struct error error;
     settings_report_unknown();
     int status = settings_read(&runtime.settings, &error);
+    runtime.mode = &replay_mode;
     runtime.epochs.audits_everything = runtime.settings.track == TRACK_AUDIT;
     /* The environment may change under the pointers. */
     runtime.settings.dir = strdup(runtime.settings.dir);
@@ -144,11 +151,10 @@ void session_start_run(void)
 void session_go_live(void)
 {
     struct log_branch_info info = {
-        .mode = LOG_MODE_REPLAY,
-        .tape_version = TAPE_VERSION,
         .fingerprint_version = FINGERPRINT_VERSION,
         .key = runtime.epochs.key,
     };
+    runtime.mode->describe_branch(&info);
     const struct tracker *tracker = epochs_next_tracker(&runtime.epochs, NULL);
     if (tracker) {
         const struct context *context = &runtime.contexts[tracker->slot];
@@ -156,6 +162,9 @@ void session_go_live(void)
         driver.cuDeviceGetName(info.device_name, sizeof info.device_name - 1, context->device);
     }
     daemon_begin(&runtime.daemon, &info);
+    /* In regions mode a process may go from one run to the next. */
+    if (runtime.is_logging)
+        return;
     governor_start(&runtime.governor, &runtime.settings,
                    (struct moment){clock_now_ns(), runtime.launches});
     runtime.is_logging = runtime.has_untaped_facts = true;

@@ -9,6 +9,7 @@
 
 /* Reads the settings at the first call. The lock is held, as for what follows. */
 void session_open(void);
+bool session_is_open(void);
 
 /* Becomes a member of a run, at the first work; a process that gives none leaves no trace. */
 void session_start_run(void);

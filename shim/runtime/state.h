@@ -43,6 +43,7 @@ struct context {
 
 extern struct runtime {
     enum phase phase;
+    const struct mode_hooks *mode;
     struct settings settings;
     bool is_exiting;
 

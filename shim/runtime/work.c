@@ -10,6 +10,7 @@
 #include "shim/runtime/divergence.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/mode.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/taping.h"
 #include "shim/tape/transfers.h"
@@ -160,6 +161,16 @@ static void replay(struct call *call, struct work work)
 
 bool work_before(struct call *call, struct work work)
 {
+    return runtime.mode->before_work(call, work);
+}
+
+void work_after(struct call *call, struct work work)
+{
+    runtime.mode->after_work(call, work);
+}
+
+bool work_tape_before(struct call *call, struct work work)
+{
     digest_steps(call, work.steps);
     if (taping_match(call)) {
         replay(call, work);
@@ -242,7 +253,7 @@ static void record(struct call *call, struct work work)
     work_check_order();
 }
 
-void work_after(struct call *call, struct work work)
+void work_tape_after(struct call *call, struct work work)
 {
     if (is_recording() && succeeded(call))
         record(call, work);

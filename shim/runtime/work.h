@@ -22,6 +22,10 @@ bool work_applies(struct call *call);
 bool work_before(struct call *call, struct work work);
 void work_after(struct call *call, struct work work);
 
+/* What those two do in replay mode. */
+bool work_tape_before(struct call *call, struct work work);
+void work_tape_after(struct call *call, struct work work);
+
 /* Ends protection if the host's part of some work may be ordered by a word on the GPU. */
 void work_check_order(void);
 
