@@ -70,6 +70,8 @@ static bool read_interval(struct settings *settings, const char *text)
 {
     if (parse_launches(text, &settings->interval_launches) == 0)
         return settings->interval_launches > 0;
+    if (parse_safepoints(text, &settings->interval_safepoints) == 0)
+        return settings->interval_safepoints > 0;
     return parse_duration(text, &settings->interval_ns) == 0;
 }
 
@@ -116,7 +118,8 @@ static const struct setting {
     {"PKFT_MODE", read_mode, "replay or regions"},
     {"PKFT_KEEP", read_keep, "a number of epochs from 1, such as 2"},
     {"PKFT_TAPE_MAX", read_tape_max, "a size from 1KiB, such as 4GiB"},
-    {"PKFT_INTERVAL", read_interval, "a time such as 250ms or 2s, or a count such as 10launches"},
+    {"PKFT_INTERVAL", read_interval,
+     "a time such as 250ms or 2s, or a count such as 10launches or 10safepoints"},
     {"PKFT_BUDGET", read_budget, "a share above 0% and up to 100%, such as 2%"},
     {"PKFT_MAX_INTERVAL", read_max_interval, "a time such as 30s or 10min"},
     {"PKFT_STAGING", read_staging, "a size from 64KiB to 1TiB, such as 256MiB"},
@@ -173,8 +176,9 @@ static bool is_known(const char *name)
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (strcmp(name, table[i].name) == 0)
             return true;
-    /* The Python package reads the latter. */
-    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_LIBRARY") == 0;
+    /* The tools pass the first two to the shim, and the Python package reads the last. */
+    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_SUPERVISOR") == 0 ||
+           strcmp(name, "PKFT_LIBRARY") == 0;
 }
 
 /* Without the prefix, only one slip counts: the variable may well be another program's. */

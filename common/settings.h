@@ -25,10 +25,11 @@ enum on_loss {
 };
 
 struct settings {
-    const char *dir;            /* may point into this structure, like `name` */
-    const char *name;           /* NULL: derived from the command */
-    uint64_t interval_ns;       /* the shortest time between cuts */
-    uint64_t interval_launches; /* if not 0, cuts go by this count instead of by time */
+    const char *dir;              /* may point into this structure, like `name` */
+    const char *name;             /* NULL: derived from the command */
+    uint64_t interval_ns;         /* the shortest time between cuts */
+    uint64_t interval_launches;   /* if not 0, cuts go by this count instead of by time */
+    uint64_t interval_safepoints; /* if not 0, a resumable kernel is cut at every nth safepoint */
     uint64_t budget_millionths;
     uint64_t max_interval_ns;
     uint64_t staging_bytes;

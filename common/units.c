@@ -37,6 +37,7 @@ static const struct unit durations[] = {
 };
 static const struct unit percent = {{"%", "percent"}, 10000};
 static const struct unit launches = {{"launches", "launch", "kernels", "kernel"}, 1};
+static const struct unit safepoints = {{"safepoints", "safepoint"}, 1};
 static const struct unit plain = {{""}, 1};
 
 static size_t blank_length(const char *text)
@@ -169,6 +170,11 @@ int parse_duration(const char *text, uint64_t *ns)
 int parse_share(const char *text, uint64_t *millionths)
 {
     return parse(text, &percent, 1, millionths);
+}
+
+int parse_safepoints(const char *text, uint64_t *count)
+{
+    return parse(text, &safepoints, 1, count);
 }
 
 int parse_launches(const char *text, uint64_t *count)

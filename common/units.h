@@ -23,7 +23,8 @@ int parse_size(const char *text, uint64_t *bytes);
 int parse_duration(const char *text, uint64_t *ns);
 /* "2%", in millionths. */
 int parse_share(const char *text, uint64_t *millionths);
-/* "10launches". */
+/* "10safepoints", and "10launches". */
+int parse_safepoints(const char *text, uint64_t *count);
 int parse_launches(const char *text, uint64_t *count);
 /* A whole decimal number. */
 int parse_count(const char *text, uint64_t *count);

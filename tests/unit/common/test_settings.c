@@ -59,6 +59,10 @@ Test(settings, an_interval_may_count_launches)
     setenv("PKFT_INTERVAL", "10launches", 1);
     cr_assert_eq(settings_read(&settings, &error), 0);
     cr_expect_eq(settings.interval_launches, 10);
+    setenv("PKFT_INTERVAL", "3 safepoints", 1);
+    cr_assert_eq(settings_read(&settings, &error), 0);
+    cr_expect_eq(settings.interval_safepoints, 3);
+    cr_expect_eq(settings.interval_launches, 0);
 }
 
 Test(settings, a_bad_value_is_named_with_the_accepted_forms)
