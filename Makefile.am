@@ -59,6 +59,7 @@ include tests/unit/fuzz/local.am
 include tests/e2e/local.am
 include tests/simgpu/cudart/local.am
 include tests/e2e/members/local.am
+include tests/e2e/races/local.am
 include tests/e2e/models/local.am
 include tests/e2e/runtime/local.am
 include tests/e2e/frameworks/local.am

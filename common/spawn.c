@@ -17,7 +17,7 @@
 
 #include "common/array.h"
 
-#define IN_CHILD __attribute__((no_sanitize("address", "undefined")))
+#define IN_CHILD __attribute__((no_sanitize("address", "thread", "undefined")))
 
 enum {
     STACK_BYTES = 32 << 10,

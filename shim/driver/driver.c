@@ -23,7 +23,7 @@ const char *row_symbol(enum row row)
 }
 
 /* Sanitizer runtimes call dlsym before their shadow memory exists. */
-__attribute__((no_sanitize("address", "undefined"))) dlsym_function real_dlsym(void)
+__attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function real_dlsym(void)
 {
     static dlsym_function found;
     dlsym_function function = __atomic_load_n(&found, __ATOMIC_RELAXED);

@@ -8,7 +8,8 @@
 #include "shim/interpose/thunks.h"
 
 /* Runs before sanitizer runtimes are set up, so it calls nothing. "cudnnCreate" is no such name. */
-__attribute__((no_sanitize("address", "undefined"))) static bool is_driver_name(const char *name)
+__attribute__((no_sanitize("address", "thread", "undefined"))) static bool
+is_driver_name(const char *name)
 {
     return name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
 }
@@ -60,7 +61,7 @@ static bool is_left_to_libc(void *handle, const char *name)
     return is_left;
 }
 
-__attribute__((no_sanitize("address", "undefined"))) dlsym_function
+__attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function
 interpose_route_dlsym(void *handle, const char *name)
 {
     return is_driver_name(name) && !is_left_to_libc(handle, name) ? find_in_library : real_dlsym();
