@@ -1,14 +1,13 @@
 /* Wrappers for kernel launches. */
 #include "shim/api/wrapper.h"
 
-static struct call launching(CUfunction function, struct geometry geometry,
-                             struct arguments arguments, CUstream stream)
+static inline void start_launch(struct call *call, CUfunction function, struct geometry geometry,
+                                struct arguments arguments, CUstream stream)
 {
-    struct call call = call_on(&launch_call, stream);
-    call.launch.function = function;
-    call.launch.geometry = geometry;
-    call.launch.arguments = arguments;
-    return call;
+    call_start_on(call, &launch_call, stream);
+    call->launch.function = function;
+    call->launch.geometry = geometry;
+    call->launch.arguments = arguments;
 }
 
 CUresult wrap_launch(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -17,7 +16,8 @@ CUresult wrap_launch(CUfunction function, unsigned grid_x, unsigned grid_y, unsi
 {
     struct geometry geometry = {
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    struct call call = launching(function, geometry, (struct arguments){pointers, extra}, stream);
+    struct call call;
+    start_launch(&call, function, geometry, (struct arguments){pointers, extra}, stream);
     return FORWARD(&call, wrap_launch, call.launch.function, grid_x, grid_y, grid_z, block_x,
                    block_y, block_z, shared_bytes, stream, pointers, extra);
 }
@@ -29,7 +29,8 @@ CUresult wrap_launch_cooperative(CUfunction function, unsigned grid_x, unsigned 
 {
     struct geometry geometry = {
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    struct call call = launching(function, geometry, (struct arguments){pointers, NULL}, stream);
+    struct call call;
+    start_launch(&call, function, geometry, (struct arguments){pointers, NULL}, stream);
     return FORWARD(&call, wrap_launch_cooperative, call.launch.function, grid_x, grid_y, grid_z,
                    block_x, block_y, block_z, shared_bytes, stream, pointers);
 }
@@ -41,7 +42,7 @@ CUresult wrap_launch_with_config(const CUlaunchConfig *config, CUfunction functi
     struct geometry geometry = {{shape.gridDimX, shape.gridDimY, shape.gridDimZ},
                                 {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
                                 shape.sharedMemBytes};
-    struct call call =
-        launching(function, geometry, (struct arguments){pointers, extra}, shape.hStream);
+    struct call call;
+    start_launch(&call, function, geometry, (struct arguments){pointers, extra}, shape.hStream);
     return FORWARD(&call, wrap_launch_with_config, config, call.launch.function, pointers, extra);
 }

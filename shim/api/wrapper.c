@@ -3,42 +3,67 @@
 
 #include <string.h>
 
-__thread enum row current_row;
+HOT_THREAD_LOCAL enum row current_row;
+
+/* It ends in _ptds or _ptsz. */
+#define IS_PER_THREAD(text) ((text)[sizeof(text) - 6] == '_' && (text)[sizeof(text) - 5] == 'p')
+#define FACTS(text, since)                                                                         \
+    .symbol = (text), .version = (since), .is_per_thread = IS_PER_THREAD(text)
 
 static const struct row_info rows[ROW_COUNT] = {
-#define ROW(name, since) {.symbol = #name, .version = (since)},
+#define ROW(name, since) {FACTS(#name, since)},
 #define WRAPPED(name, since, kind, function)                                                       \
-    {.symbol = #name, .version = (since), .policy = (kind), .wrapper = (entry_point)(function)},
+    {FACTS(#name, since), .policy = (kind), .wrapper = (entry_point)(function)},
 #define UNSUPPORTED(name, since, what)                                                             \
-    {.symbol = #name, .version = (since), .policy = POLICY_UNSUPPORTED, .unsupported = (what)},
+    {FACTS(#name, since), .policy = POLICY_UNSUPPORTED, .unsupported = (what)},
 #include "shim/driver/table.def"
 };
 
-struct row_info row_info(enum row row)
+const struct row_info *row_info(enum row row)
 {
-    struct row_info info = rows[row];
-    const char *suffixes = strchrnul(info.symbol, '_');
-    info.name_length = (size_t)(suffixes - info.symbol);
-    info.is_per_thread = *suffixes && strrchr(suffixes, '_')[1] == 'p'; /* _ptds or _ptsz */
-    return info;
+    return &rows[row];
+}
+
+/* Threads that race store the same value. */
+size_t row_name_length(enum row row)
+{
+    static uint8_t lengths[ROW_COUNT];
+    uint8_t length = __atomic_load_n(&lengths[row], __ATOMIC_RELAXED);
+    if (!length) {
+        length = (uint8_t)strcspn(rows[row].symbol, "_");
+        __atomic_store_n(&lengths[row], length, __ATOMIC_RELAXED);
+    }
+    return length;
+}
+
+static void start(struct call *call, const struct call_kind *kind, enum row row)
+{
+    /* An initialiser would clear only the union's first member, and the compiler's own memset is a
+     * string instruction that takes several times as long as libc's. */
+    explicit_bzero(call, sizeof *call);
+    call->kind = kind;
+    call->label.function = rows[row].symbol;
+    call->label.function_length = row_name_length(row);
+    call->real = driver.rows[row];
 }
 
 struct call call_of(const struct call_kind *kind)
 {
-    struct row_info info = row_info(current_row);
     struct call call;
-    memset(&call, 0, sizeof call); /* an initialiser would clear only the union's first member */
-    call.kind = kind;
-    call.label = (struct label){.function = info.symbol, .function_length = info.name_length};
-    call.real = driver.rows[current_row];
+    start(&call, kind, current_row);
     return call;
+}
+
+void call_start_on(struct call *call, const struct call_kind *kind, CUstream stream)
+{
+    enum row row = current_row;
+    start(call, kind, row);
+    call->stream = stream ?: rows[row].is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
 struct call call_on(const struct call_kind *kind, CUstream stream)
 {
-    struct call call = call_of(kind);
-    call.stream = stream
-                      ?: row_info(current_row).is_per_thread ? CU_STREAM_PER_THREAD
-                                                             : CU_STREAM_LEGACY;
+    struct call call;
+    call_start_on(&call, kind, stream);
     return call;
 }

@@ -4,6 +4,7 @@
 #ifndef PKFT_SHIM_API_WRAPPER_H
 #define PKFT_SHIM_API_WRAPPER_H
 
+#include "shim/objects/threads.h"
 #include "shim/runtime/call.h"
 
 enum policy {
@@ -21,14 +22,14 @@ struct row_info {
     entry_point wrapper;
     const char *unsupported; /* what the call does */
 
-    /* From the symbol. */
-    size_t name_length; /* without the suffixes for ABI and default stream */
     bool is_per_thread;
 };
 
 /* The row of the call that this thread is making. */
-extern __thread enum row current_row;
-struct row_info row_info(enum row row);
+extern HOT_THREAD_LOCAL enum row current_row;
+const struct row_info *row_info(enum row row);
+/* Of its symbol without the suffixes for ABI and default stream. */
+size_t row_name_length(enum row row);
 
 /* Declares the wrappers, and so holds each to the signature of every row that names it. */
 #define ROW(symbol, version)
@@ -38,6 +39,8 @@ struct row_info row_info(enum row row);
 struct call call_of(const struct call_kind *kind);
 /* `stream` may be NULL, for the row's default stream. */
 struct call call_on(const struct call_kind *kind, CUstream stream);
+/* The same in place, since copying a call takes a third of a launch's time. */
+void call_start_on(struct call *call, const struct call_kind *kind, CUstream stream);
 
 /* The body of a wrapper. The arguments are evaluated after runtime_begin(), which may change them.
  */

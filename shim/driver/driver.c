@@ -61,10 +61,12 @@ static bool open_driver(int flags)
     if (__atomic_load_n(&attached, __ATOMIC_ACQUIRE))
         return true;
 
+    int saved_errno = errno;
     void *library = dlopen(DRIVER_LIBRARY, RTLD_LAZY | flags);
     if (library || !(flags & RTLD_NOLOAD))
         resolve(library);
     dlerror(); /* the program must not find our failed look-ups */
+    errno = saved_errno;
     return library != NULL;
 }
 

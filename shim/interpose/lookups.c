@@ -84,7 +84,7 @@ static CUresult substitute(CUresult result, const char *name, void **found, int 
         return result;
     enum row row =
         row_of_request(name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    if (row != ROW_COUNT && row_info(row).policy != POLICY_PASS &&
+    if (row != ROW_COUNT && row_info(row)->policy != POLICY_PASS &&
         !is_known_variant(name, *found, version, flags))
         row = ROW_COUNT;
     *found = route_to(row, name, *found);

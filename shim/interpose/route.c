@@ -1,7 +1,6 @@
 /* Looks rows up, and sends each call that comes through a thunk to its wrapper or to the driver. */
 #include "shim/interpose/route.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,10 +29,10 @@ enum row row_of_request(const char *name, int version, bool per_thread)
     for (enum row row = 0; row < ROW_COUNT; row++) {
         if (strncmp(row_symbol(row), name, length) != 0)
             continue;
-        struct row_info info = row_info(row);
-        int rank = info.version + (info.is_per_thread ? 1000000 : 0);
-        if (info.name_length == length && info.version <= version &&
-            (per_thread || !info.is_per_thread) && rank > best_rank) {
+        const struct row_info *info = row_info(row);
+        int rank = info->version + (info->is_per_thread ? 1000000 : 0);
+        if (row_name_length(row) == length && info->version <= version &&
+            (per_thread || !info->is_per_thread) && rank > best_rank) {
             best = row;
             best_rank = rank;
         }
@@ -61,10 +60,10 @@ void *route_to(enum row row, const char *name, void *real)
 {
     if (row == ROW_COUNT)
         return spare_thunk(name, real);
-    return row_info(row).policy == POLICY_PASS ? real : thunk_address(row);
+    return row_info(row)->policy == POLICY_PASS ? real : thunk_address(row);
 }
 
-static entry_point route(unsigned number)
+entry_point interpose_route(unsigned number)
 {
     driver_load();
     if (number >= ROW_COUNT) {
@@ -77,19 +76,11 @@ static entry_point route(unsigned number)
 
     if (!runtime_should_intercept())
         return driver.rows[number];
-    struct row_info info = row_info(number);
-    if (info.unsupported) {
-        runtime_unsupported(info.symbol, info.unsupported);
+    const struct row_info *info = row_info(number);
+    if (info->unsupported) {
+        runtime_unsupported(info->symbol, info->unsupported);
         return driver.rows[number];
     }
     current_row = number;
-    return info.wrapper;
-}
-
-entry_point interpose_route(unsigned number)
-{
-    int saved_errno = errno;
-    entry_point target = route(number);
-    errno = saved_errno;
-    return target;
+    return info->wrapper;
 }

@@ -6,19 +6,18 @@
 
 #include "common/checksum.h"
 #include "common/util.h"
+#include "shim/memory/zones.h"
 
 enum {
-    MAX_ARGUMENT_BYTES = 32768
+    MAX_ARGUMENT_BYTES = 32768,
+    MAX_BYTES_ON_STACK = 4096
 };
 
 /* Where Linux puts a position-independent program, its heap, its mappings and its stack. */
 #define HOST_ADDRESSES_START UINT64_C(0x550000000000)
 #define HOST_ADDRESSES_END UINT64_C(0x800000000000)
 
-/* Too large for the stacks of some programs' threads. Callers are serialised. */
-static char packed[MAX_ARGUMENT_BYTES];
-
-static void pack_extra(void **extra, size_t limit)
+static void pack_extra(char *packed, void **extra, size_t limit)
 {
     const void *buffer = NULL;
     const size_t *size = NULL;
@@ -32,22 +31,37 @@ static void pack_extra(void **extra, size_t limit)
         memcpy(packed, buffer, min_u64(*size, limit));
 }
 
-static size_t pack(const struct layout *parameters, struct arguments arguments)
+static size_t packed_bytes(const struct layout *parameters)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < parameters->count; i++)
-        bytes = max_u64(bytes, min_u64(parameters->items[i].end, sizeof packed));
-    memset(packed, 0, bytes);
+        bytes = max_u64(bytes, parameters->items[i].end);
+    return min_u64(bytes, MAX_ARGUMENT_BYTES);
+}
 
+/* The usual sizes are copied without a call. */
+static void copy_parameter(char *to, const void *from, size_t bytes)
+{
+    if (bytes == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (bytes == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else
+        memcpy(to, from, bytes);
+}
+
+static void pack(char *packed, size_t bytes, const struct layout *parameters,
+                 struct arguments arguments)
+{
+    memset(packed, 0, bytes);
     if (!arguments.pointers && arguments.extra)
-        pack_extra(arguments.extra, bytes);
+        pack_extra(packed, arguments.extra, bytes);
     for (size_t i = 0; arguments.pointers && i < parameters->count; i++) {
         struct range parameter = parameters->items[i];
         if (arguments.pointers[i] && parameter.end <= bytes)
-            memcpy(packed + parameter.start, arguments.pointers[i],
-                   parameter.end - parameter.start);
+            copy_parameter(packed + parameter.start, arguments.pointers[i],
+                           parameter.end - parameter.start);
     }
-    return bytes;
 }
 
 static bool is_host_address(uint64_t word)
@@ -57,25 +71,60 @@ static bool is_host_address(uint64_t word)
            mincore((void *)round_down(word, PAGE_BYTES), 1, &resident) == 0;
 }
 
+struct registries {
+    const struct extents *extents;
+    const struct pinned *pinned;
+};
+
+/* False if a word must be looked up, and `registries` is NULL. */
+static bool summarise(const struct kernel *kernel, char *packed, size_t bytes,
+                      const struct registries *registries, struct arguments_summary *summary)
+{
+    for (size_t i = 0; i < kernel->read.count && kernel->read.items[i].end <= bytes; i++) {
+        struct range read = kernel->read.items[i];
+        for (uint64_t at = round_up(read.start, 8), word; at + 8 <= read.end; at += 8) {
+            memcpy(&word, packed + at, sizeof word);
+            uint64_t stable = word;
+            if (zones_may_hold(word)) {
+                if (!registries)
+                    return false;
+                summary->has_pinned_address |= pinned_find(registries->pinned, word) != NULL;
+                stable = extents_stable_address(registries->extents, word);
+            }
+            if (stable == word && is_host_address(word))
+                stable = HOST_ADDRESSES_START;
+            if (stable != word)
+                memcpy(packed + at, &stable, sizeof stable);
+        }
+        summary->digest = checksum(packed + read.start, read.end - read.start, summary->digest);
+    }
+    return true;
+}
+
 struct arguments_summary arguments_summarise(const struct kernel *kernel,
                                              struct arguments arguments,
                                              const struct extents *extents,
                                              const struct pinned *pinned)
 {
+    /* Too large for the stacks of some programs' threads. Callers are serialised. */
+    static char packed[MAX_ARGUMENT_BYTES];
     struct arguments_summary summary = {0};
-    size_t bytes = pack(&kernel->parameters, arguments);
-
-    for (size_t i = 0; i < kernel->read.count && kernel->read.items[i].end <= bytes; i++) {
-        struct range read = kernel->read.items[i];
-        for (uint64_t at = round_up(read.start, 8), word; at + 8 <= read.end; at += 8) {
-            memcpy(&word, packed + at, sizeof word);
-            summary.has_pinned_address |= pinned_find(pinned, word) != NULL;
-            uint64_t stable = extents_stable_address(extents, word);
-            if (stable == word && is_host_address(word))
-                stable = HOST_ADDRESSES_START;
-            memcpy(packed + at, &stable, sizeof stable);
-        }
-        summary.digest = checksum(packed + read.start, read.end - read.start, summary.digest);
-    }
+    size_t bytes = packed_bytes(&kernel->parameters);
+    pack(packed, bytes, &kernel->parameters, arguments);
+    summarise(kernel, packed, bytes, &(struct registries){extents, pinned}, &summary);
     return summary;
+}
+
+bool arguments_digest_alone(const struct kernel *kernel, struct arguments arguments,
+                            uint64_t *digest)
+{
+    char packed[MAX_BYTES_ON_STACK];
+    struct arguments_summary summary = {0};
+    size_t bytes = packed_bytes(&kernel->parameters);
+    if (bytes > sizeof packed)
+        return false;
+    pack(packed, bytes, &kernel->parameters, arguments);
+    bool is_whole = summarise(kernel, packed, bytes, NULL, &summary);
+    *digest = summary.digest;
+    return is_whole;
 }

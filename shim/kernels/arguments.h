@@ -24,4 +24,8 @@ struct arguments_summary arguments_summarise(const struct kernel *kernel,
                                              const struct extents *extents,
                                              const struct pinned *pinned);
 
+/* The same digest without the registries, for any thread at any time. False if they are needed. */
+bool arguments_digest_alone(const struct kernel *kernel, struct arguments arguments,
+                            uint64_t *digest);
+
 #endif

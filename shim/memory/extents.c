@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "shim/memory/zones.h"
+
 size_t extents_search(const struct extents *extents, uint64_t address)
 {
     size_t low = 0, high = extents->list.count;
@@ -34,6 +36,8 @@ int extents_add(struct extents *extents, const struct extent *extent)
     struct extent *slot = &extents->list.items[index];
     memmove(slot + 1, slot, (extents->list.count++ - index) * sizeof *slot);
     *slot = *extent;
+    if (extent->kind == EXTENT_VARIABLE)
+        zones_mark((struct range){extent->address, extent->address + extent->length});
     extents->has_dormant |= extent->is_dormant;
     return 0;
 }

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "shim/memory/zones.h"
+
 static struct range at(uint64_t address, const struct pinned_buffer *buffer)
 {
     return (struct range){address, address + buffer->length};
@@ -10,6 +12,8 @@ static struct range at(uint64_t address, const struct pinned_buffer *buffer)
 
 int pinned_add(struct pinned *pinned, struct pinned_buffer buffer)
 {
+    zones_mark(at(buffer.host, &buffer));
+    zones_mark(at(buffer.device, &buffer));
     if (ranges_add(&pinned->addresses, at(buffer.host, &buffer)) < 0 ||
         ranges_add(&pinned->addresses, at(buffer.device, &buffer)) < 0)
         return -ENOMEM;

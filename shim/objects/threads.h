@@ -6,6 +6,9 @@
 
 #include <stdint.h>
 
+/* For what every launch touches. A preloaded library can have these without a call for each use. */
+#define HOT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
 /* Never 0. */
 uint64_t thread_identity(void);
 

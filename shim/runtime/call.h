@@ -15,6 +15,7 @@
 struct call;
 struct context;
 struct graph_reading;
+struct lane;
 
 enum call_flag {
     CALL_TAPED = 1 << 0,
@@ -159,6 +160,7 @@ struct call {
     struct buffer answer;
     const struct taped *taped; /* in a replay, its entry */
     struct late_job *late_job;
+    struct lane *lane; /* of a launch that goes round the lock */
 };
 
 bool runtime_begin(struct call *call);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "shim/objects/threads.h"
 #include "shim/runtime/cuts.h"
+#include "shim/runtime/express.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
@@ -15,7 +17,7 @@
 #include "shim/runtime/stream_calls.h"
 #include "shim/runtime/taping.h"
 
-static __thread bool is_inside;
+static HOT_THREAD_LOCAL bool is_inside;
 
 bool runtime_should_intercept(void)
 {
@@ -87,10 +89,11 @@ bool runtime_begin(struct call *call)
 {
     is_inside = true;
     call->saved_errno = errno;
-    if (!is_wanted(call))
+    if (!is_wanted(call) || (call->kind == &launch_call && express_begin(call)))
         return true;
 
     struct visit visit = start_visit(call);
+    express_note_begin(call);
     bool calls_driver = begin(call);
     end_visit(visit);
     return calls_driver;
@@ -98,10 +101,13 @@ bool runtime_begin(struct call *call)
 
 static void end(struct call *call)
 {
+    if (call->lane)
+        express_hand_over(call);
     if (call->kind->after)
         call->kind->after(call);
     if (call->flags & CALL_TAPED)
         taping_finish(call);
+    express_note_end(call);
     buffer_release(&call->answer);
     if (call->flags & CALL_WAITS) {
         epochs_resume(&runtime.epochs);
@@ -114,11 +120,14 @@ static void end(struct call *call)
         restore_go_live_if_done();
     else if (call->flags & (CALL_SYNCS | CALL_WORK))
         cuts_consider(call->flags & CALL_SYNCS ? AT_SYNC : AFTER_LAUNCH);
+    express_count_down();
 }
 
 CUresult runtime_end(struct call *call)
 {
-    if (call->is_followed) {
+    if (call->lane && succeeded(call)) {
+        express_end(call);
+    } else if (call->lane || call->is_followed) {
         struct visit visit = start_visit(call);
         end(call);
         end_visit(visit);

@@ -5,6 +5,10 @@
 #include <pthread.h>
 
 #include "common/clock.h"
+#include "shim/runtime/express.h"
+
+/* A launch that leaves its lane wakes nobody. */
+#define LANE_POLL_NS (20 * MICROSECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -18,6 +22,7 @@ void runtime_lock(void)
 {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
+    express_collect();
 }
 
 bool runtime_lock_within(uint64_t limit_ns)
@@ -26,6 +31,7 @@ bool runtime_lock_within(uint64_t limit_ns)
     if (pthread_mutex_timedlock(&lock, &deadline) != 0)
         return false;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    express_collect();
     return true;
 }
 
@@ -41,6 +47,7 @@ void runtime_await(uint64_t limit_ns)
     /* NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp): callers
      * loop */
     pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline);
+    express_collect();
 }
 
 void runtime_notify(void)
@@ -65,6 +72,11 @@ void gate_await_open(void)
 void gate_enter(void)
 {
     gate_await_open();
+    gate_admit();
+}
+
+void gate_admit(void)
+{
     calls_inside++;
 }
 
@@ -78,20 +90,23 @@ bool gate_hold(uint64_t limit_ns)
 {
     gate_await_open();
     is_held = true;
-    for (uint64_t deadline = clock_now_ns() + limit_ns, now; calls_inside;) {
+    express_close_routes();
+    for (uint64_t deadline = clock_now_ns() + limit_ns, now; calls_inside || express_is_in_use();) {
         now = clock_now_ns();
         if (now >= deadline) {
             gate_release();
             return false;
         }
-        runtime_await(deadline - now);
+        runtime_await(calls_inside ? deadline - now : LANE_POLL_NS);
     }
+    express_collect();
     return true;
 }
 
 void gate_release(void)
 {
     is_held = false;
+    express_close_routes();
     runtime_notify();
 }
 

@@ -21,6 +21,8 @@ bool runtime_pause(const struct patience *patience);
 
 void gate_await_open(void);
 void gate_enter(void);
+/* For a call that is inside already, by way of a lane (express.h). */
+void gate_admit(void);
 void gate_leave(void);
 
 /* False if calls are still inside after `limit_ns`; the gate is then open again. */

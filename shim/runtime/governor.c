@@ -36,6 +36,11 @@ void governor_start(struct governor *governor, const struct settings *settings,
     governor_note_epoch(governor, moment, 0);
 }
 
+uint64_t governor_launches_before_cut(const struct governor *governor, uint64_t launches)
+{
+    return governor->due.launches > launches ? governor->due.launches - launches - 1 : 0;
+}
+
 bool governor_is_overdue(const struct governor *governor, uint64_t now_ns)
 {
     return now_ns - governor->last_epoch_ns >= governor->settings->max_interval_ns;

@@ -30,6 +30,8 @@ void governor_start(struct governor *governor, const struct settings *settings,
 
 bool governor_wants_cut(const struct governor *governor, enum occasion occasion,
                         struct moment moment);
+/* By count: how many more launches need not ask. */
+uint64_t governor_launches_before_cut(const struct governor *governor, uint64_t launches);
 /* The last epoch is older than PKFT_MAX_INTERVAL. */
 bool governor_is_overdue(const struct governor *governor, uint64_t now_ns);
 

@@ -17,7 +17,7 @@ enum {
     CALLS_BETWEEN_CHECKS = 4096
 };
 
-static __thread uint64_t ordinal;
+static HOT_THREAD_LOCAL uint64_t ordinal;
 
 bool taping_match(struct call *call)
 {
@@ -57,14 +57,39 @@ uint64_t taping_ordinal(void)
     return ordinal;
 }
 
+void taping_count_call(void)
+{
+    ordinal++;
+}
+
+static void add_calls(size_t count)
+{
+    runtime.calls += count;
+    /* Only now, so that a replay that ends with this call has the same extents as the cut. */
+    extents_wake(&runtime.extents);
+}
+
+void taping_write_calls(const struct tape_entry *entries, size_t count)
+{
+    add_calls(count);
+    recorder_write_bare(&runtime.recorder, entries, count);
+}
+
+static bool is_time_to_check_backlog(void)
+{
+    static uint64_t checked_at;
+    if (runtime.calls - checked_at < CALLS_BETWEEN_CHECKS)
+        return false;
+    checked_at = runtime.calls;
+    return true;
+}
+
 void taping_finish(struct call *call)
 {
     if (!is_protected())
         return;
-    ordinal++;
-    runtime.calls++;
-    /* Only now, so that a replay that ends with this call has the same extents as the cut. */
-    extents_wake(&runtime.extents);
+    taping_count_call();
+    add_calls(1);
 
     if (is_replaying()) {
         if (call->result != (CUresult)call->taped->entry.result)
@@ -81,7 +106,7 @@ void taping_finish(struct call *call)
     call->entry.label = label_id(&call->label);
     call->entry.payload_bytes = call->answer.length;
     recorder_write_call(&runtime.recorder, &call->entry, &call->label, call->answer.bytes);
-    if (call->answer.length || call->late_job || runtime.calls % CALLS_BETWEEN_CHECKS == 0)
+    if (call->answer.length || call->late_job || is_time_to_check_backlog())
         pump_limit_backlog();
 }
 

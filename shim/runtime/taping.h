@@ -17,6 +17,10 @@ const char *taping_answer(const struct call *call, size_t length);
 /* How many taped calls this thread has finished. */
 uint64_t taping_ordinal(void);
 void taping_finish(struct call *call);
+/* The two halves of that for calls that went round the lock: the first is for their own thread, and
+ * needs no lock. The tape must have their labels already. */
+void taping_count_call(void);
+void taping_write_calls(const struct tape_entry *entries, size_t count);
 
 /* Records, before a cut, the addresses that will have moved by a restore. */
 void taping_write_facts(void);

@@ -253,6 +253,41 @@ static void record(struct call *call, struct work work)
     work_check_order();
 }
 
+static void note_plain_launch(const struct plain_launch *launch)
+{
+    struct error error;
+    step_add_writes(&(struct step){.kind = launch->kind}, &runtime.epochs.written);
+    keep_protection(streams_note_work(&launch->context->streams, launch->stream, &error), &error);
+}
+
+static bool are_alike(const struct plain_launch *a, const struct plain_launch *b)
+{
+    return a->kind == b->kind && a->stream == b->stream && a->context == b->context;
+}
+
+void work_note_plain_launches(uint64_t thread, const struct plain_launch *launches, size_t count)
+{
+    if (!is_recording())
+        return;
+    struct tape_entry entries[32];
+    for (size_t i = 0, held = 0; i < count; i++) {
+        const struct plain_launch *launch = &launches[i];
+        if (i == 0 || !are_alike(launch, launch - 1))
+            note_plain_launch(launch);
+        entries[held++] = (struct tape_entry){.type = TAPE_CALL,
+                                              .thread = thread,
+                                              .label = launch->label,
+                                              .shape = launch->shape,
+                                              .data = checksum_word(launch->arguments, 0)};
+        if (held == COUNT_OF(entries) || i == count - 1) {
+            taping_write_calls(entries, held);
+            held = 0;
+        }
+    }
+    runtime.launches += count;
+    runtime.has_new_work = true;
+}
+
 void work_tape_after(struct call *call, struct work work)
 {
     if (is_recording() && succeeded(call))

@@ -26,6 +26,17 @@ void work_after(struct call *call, struct work work);
 bool work_tape_before(struct call *call, struct work work);
 void work_tape_after(struct call *call, struct work work);
 
+/* What is left to do for a launch that has succeeded, and that needs no more than a tape entry. */
+struct plain_launch {
+    uint64_t label, shape; /* of that entry */
+    uint64_t arguments;    /* its step's `data` */
+    struct context *context;
+    CUstream stream;
+    enum step_kind kind;
+};
+
+void work_note_plain_launches(uint64_t thread, const struct plain_launch *launches, size_t count);
+
 /* Ends protection if the host's part of some work may be ordered by a word on the GPU. */
 void work_check_order(void);
 

@@ -23,6 +23,12 @@ void recorder_write(const struct recorder *recorder, const struct tape_entry *en
     daemon_send_tape(recorder->daemon, entry, sizeof *entry, payload, entry->payload_bytes);
 }
 
+void recorder_write_bare(const struct recorder *recorder, const struct tape_entry *entries,
+                         size_t count)
+{
+    daemon_send_tape(recorder->daemon, entries, count * sizeof *entries, NULL, 0);
+}
+
 /* Without its text a call still replays, and only a message about it is poorer. */
 static void write_label(struct recorder *recorder, uint64_t id, const struct label *label)
 {

@@ -25,6 +25,10 @@ struct recorder {
 void recorder_write(const struct recorder *recorder, const struct tape_entry *entry,
                     const void *payload);
 
+/* Entries without payloads. */
+void recorder_write_bare(const struct recorder *recorder, const struct tape_entry *entries,
+                         size_t count);
+
 /* Also writes the label's text, the first time. */
 void recorder_write_call(struct recorder *recorder, const struct tape_entry *entry,
                          const struct label *label, const void *payload);

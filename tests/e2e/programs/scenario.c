@@ -134,6 +134,7 @@ static const struct {
     {"importer", run_importer},
     {"late-free", run_late_free},
     {"released", run_released},
+    {"repeats", run_repeats},
 };
 
 int main(int argc, char **argv)

@@ -64,6 +64,8 @@ void run_mappings(void), run_pointers(void), run_peers(void), run_foreign_stream
 void run_variables(void), run_libraries(void);
 /* released.c */
 void run_released(void);
+/* repeats.c */
+void run_repeats(void);
 /* unrestorable.c */
 void run_unrestorable(void), run_importer(void), run_late_free(void);
 
