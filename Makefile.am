@@ -65,5 +65,6 @@ include tests/e2e/runtime/local.am
 include tests/e2e/frameworks/local.am
 include tests/e2e/numba_suite/local.am
 include tests/e2e/sequences/local.am
+include tests/e2e/supervision/local.am
 include tests/gpu/local.am
 include tests/bench/local.am

@@ -34,7 +34,8 @@ static bool preloads_shim(pid_t pid)
     return found;
 }
 
-/* What a supervisor starts is a command of its own, even under a shell that has the shim. */
+/* What a supervisor starts is a command of its own, even under a shell that has the shim. The
+ * supervisor forks for each attempt, so the nearest one stands for one start of the command. */
 static bool is_supervisor(pid_t pid)
 {
     return process_runs(pid, "pkft-run") || process_runs(pid, "pkft-restore");
@@ -55,9 +56,6 @@ static void find_leader(pid_t program, struct origin *origin)
         if (origin->is_supervised || preloads_shim(pid))
             origin->leader = pid;
     }
-    /* A supervisor is two processes, and that was the inner one. */
-    if (origin->is_supervised && process_read_stat(pid, &stat) == 0 && is_supervisor(stat.parent))
-        origin->leader = stat.parent;
 }
 
 /* bash and zsh name in `_` the command that they start, and keep PWD right when they do. */

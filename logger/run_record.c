@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/board.h"
 #include "common/buffer.h"
 #include "common/checksum.h"
 #include "common/resume.h"
@@ -34,7 +35,8 @@ static bool starts_with(const char *text, const char *prefix)
 bool catalog_records_setting(const char *assignment)
 {
     if (!strchr(assignment, '=') || starts_with(assignment, RESUME_VARIABLE "=") ||
-        starts_with(assignment, "PKFT_DIR=") || starts_with(assignment, "PKFT_NAME="))
+        starts_with(assignment, BOARD_VARIABLE "=") || starts_with(assignment, "PKFT_DIR=") ||
+        starts_with(assignment, "PKFT_NAME="))
         return false;
     return starts_with(assignment, "CUDA_") || starts_with(assignment, "NVIDIA_") ||
            starts_with(assignment, "PKFT_");

@@ -83,16 +83,17 @@ static int check_not_running(const struct catalog_run *run, struct error *error)
     return 0;
 }
 
-static int check_restorable(const struct catalog_run *run, struct error *error)
+static int check_restorable(const struct catalog_run *run, bool may_be_empty, struct error *error)
 {
     if (run->problem_code < 0)
         return error_set(error, run->problem_code, "%s", run->problem.text);
-    if (run->member_count != 1 && has_nothing_to_restore(run))
+    if (!may_be_empty && run->member_count != 1 && has_nothing_to_restore(run))
         return error_set(error, -ENOENT, "run %s has no restorable epoch", run_id(run));
     return 0;
 }
 
-static void tell_what_is_passed_over(const struct log *log, const struct log_epoch *chosen)
+static void tell_what_is_passed_over(const struct catalog_member *member, const struct log *log,
+                                     const struct log_epoch *chosen)
 {
     size_t count;
     const struct log_epoch *epochs = log_epochs(log, &count);
@@ -102,13 +103,14 @@ static void tell_what_is_passed_over(const struct log *log, const struct log_epo
              newest->unrestorable);
 
     const struct log_branch *branches = log_branches(log, &count);
-    if (branches[count - 1].torn)
+    if (branches[count - 1].torn && member->status.state != MEMBER_RUNNING)
         tell("dropping the log's unreadable tail: %s", branches[count - 1].torn);
 }
 
 /* A run of one member has nothing to restore if that has no epoch; among several, it runs afresh.
  */
-static int choose_epoch(struct choice *choice, size_t member, uint64_t number, struct error *error)
+static int choose_epoch(struct choice *choice, size_t member, uint64_t number, bool may_be_empty,
+                        struct error *error)
 {
     const struct catalog_run *run = choice->run;
     struct log *log = NULL;
@@ -116,11 +118,13 @@ static int choose_epoch(struct choice *choice, size_t member, uint64_t number, s
     int status = log_open(run->members[member].folder, &log, error);
     if (status == 0)
         status = log_choose_epoch(log, number, &epoch, error);
+    if (status == 0)
+        choice->progress += 1 + (choice->is_of_regions ? epoch->cut.step : epoch->cut.calls);
     if (status == 0 && (number || run->members[member].status.state != MEMBER_FINISHED)) {
         choice->offers[member].epoch = epoch->number;
         choice->epoch_wall_ns[member] = epoch->wall_ns;
-        tell_what_is_passed_over(log, epoch);
-    } else if (status == -ENOENT && (number || run->member_count == 1)) {
+        tell_what_is_passed_over(&run->members[member], log, epoch);
+    } else if (status == -ENOENT && (number || (run->member_count == 1 && !may_be_empty))) {
         error_set(error, status, "run %s has no %srestorable epoch: %s", run_id(run),
                   number ? "such " : "", error->text);
     } else if (status == -ENOENT) {
@@ -161,7 +165,8 @@ static int check_identities(const struct choice *choice, struct error *error)
                      run_id(choice->run), unknown);
 }
 
-static int make_offers(struct choice *choice, uint64_t epoch, struct error *error)
+static int make_offers(struct choice *choice, uint64_t epoch, bool may_be_empty,
+                       struct error *error)
 {
     const struct catalog_run *run = choice->run;
     choice->offers = calloc(run->member_count, sizeof *choice->offers);
@@ -175,27 +180,39 @@ static int make_offers(struct choice *choice, uint64_t epoch, struct error *erro
         snprintf(offer->member, sizeof offer->member, "%s", run->members[i].name);
         status = catalog_member_identity(run->members[i].folder, &offer->identity, error);
         if (status == 0)
-            status = choose_epoch(choice, i, takes_given_epoch(run, i) ? epoch : 0, error);
+            status =
+                choose_epoch(choice, i, takes_given_epoch(run, i) ? epoch : 0, may_be_empty, error);
     }
-    return status < 0 ? status : check_identities(choice, error);
+    return status < 0 || choice->is_of_regions ? status : check_identities(choice, error);
 }
 
-int choose(const struct run_filter *filter, uint64_t epoch, struct choice *choice,
+int choose(const struct run_filter *filter, const struct wish *wish, struct choice *choice,
            struct error *error)
 {
-    int status = runs_read_settled(&choice->runs, filter, error);
+    int status =
+        (wish->may_be_running ? runs_read : runs_read_settled)(&choice->runs, filter, error);
     if (status == 0)
         status = narrow_to_one(&choice->runs, filter, error);
     if (status < 0)
         return status;
 
     choice->run = choice->runs.matches.items[0];
-    status = check_not_running(choice->run, error);
+    choice->is_of_regions = run_is_of_regions(choice->run);
+    bool may_be_empty = wish->may_be_empty && choice->is_of_regions;
+    status = wish->may_be_running ? 0 : check_not_running(choice->run, error);
     if (status == 0)
-        status = check_restorable(choice->run, error);
-    if (status == 0 && epoch)
+        status = check_restorable(choice->run, may_be_empty, error);
+    if (status == 0 && wish->epoch)
         status = check_given_epoch(choice->run, error);
-    return status < 0 ? status : make_offers(choice, epoch, error);
+    return status < 0 ? status : make_offers(choice, wish->epoch, may_be_empty, error);
+}
+
+bool choice_has_epoch(const struct choice *choice)
+{
+    for (size_t i = 0; i < choice->run->member_count; i++)
+        if (choice->offers[i].epoch)
+            return true;
+    return false;
 }
 
 void choice_release(struct choice *choice)

@@ -6,10 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/message.h"
 #include "common/units.h"
 #include "common/util.h"
 #include "restore/text.h"
+
+/* A third of what Slurm and Kubernetes leave between SIGTERM and SIGKILL by default. */
+#define DEFAULT_GRACE_NS (10 * SECOND)
 
 enum {
     OPERAND = 1, /* getopt's code for one, when the option string starts with '-' */
@@ -24,6 +28,8 @@ static const struct option known_options[] = {
     {"name", required_argument, NULL, OPTION_NAME},
     {"epoch", required_argument, NULL, OPTION_EPOCH},
     {"json", no_argument, NULL, OPTION_JSON},
+    {"relaxed", no_argument, NULL, OPTION_RELAXED},
+    {"grace", required_argument, NULL, OPTION_GRACE},
     {"help", no_argument, NULL, ASK_HELP},
     {"version", no_argument, NULL, ASK_VERSION},
 };
@@ -87,6 +93,13 @@ static int take(struct parser *parser, int code, const char *word, struct error 
     case OPTION_JSON:
         line->json = true;
         return 0;
+    case OPTION_RELAXED:
+        line->relaxed = true;
+        return 0;
+    case OPTION_GRACE:
+        if (parse_duration(optarg, &line->grace_ns) < 0)
+            return USAGE_ERROR(error, "--grace needs a time, such as 25s, not \"%s\"", optarg);
+        return 0;
     case ASK_HELP:
         fputs(parser->tool->help, stdout);
         parser->answered = true;
@@ -139,7 +152,7 @@ static int read_settings(struct parser *parser, struct error *error)
 
 int tool_main(const struct tool *tool, int argc, char **argv)
 {
-    struct parser parser = {.tool = tool};
+    struct parser parser = {.tool = tool, .line.grace_ns = DEFAULT_GRACE_NS};
     struct error error = {"out of memory"}; /* the one failure that needs no description */
     int exit_status = 0;
 

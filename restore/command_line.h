@@ -15,6 +15,8 @@ enum option_flag {
     OPTION_NAME = 1 << 9,
     OPTION_EPOCH = 1 << 10,
     OPTION_JSON = 1 << 11,
+    OPTION_RELAXED = 1 << 12,
+    OPTION_GRACE = 1 << 13,
 };
 
 enum {
@@ -31,7 +33,8 @@ struct command_line {
     const char *own[MAX_OWN_OPTIONS]; /* by index: NULL if not given, else its value or "" */
     const char *dir, *name;           /* NULL if not given */
     uint64_t epoch;                   /* 0 if not given */
-    bool json;
+    uint64_t grace_ns;
+    bool json, relaxed;
     const char *operands[2];
     size_t operand_count;
     char **command; /* what follows "--", or NULL */

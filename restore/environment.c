@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/array.h"
 #include "common/buffer.h"
 #include "common/install.h"
 #include "common/settings.h"
@@ -16,6 +17,24 @@
 
 #define LIBRARY "libpkft.so"
 #define PRELOAD_SEPARATORS " :"
+
+static ARRAY(int) named_files;
+
+int environment_reset(void)
+{
+    static ARRAY(char *) first;
+    static bool has_first;
+    int status = 0;
+    for (char **each = environ; !has_first && status == 0 && *each; each++)
+        status = ARRAY_PUSH(&first, *each);
+    has_first = true;
+    clearenv();
+    for (size_t i = 0; status == 0 && i < first.count; i++)
+        status = putenv(first.items[i]) == 0 || errno != ENOMEM ? 0 : -ENOMEM;
+    while (named_files.count)
+        close(named_files.items[--named_files.count]);
+    return status;
+}
 
 static int set(const char *name, const char *value)
 {
@@ -30,7 +49,14 @@ static int name_open_file(int fd, char path[PATH_MAX], struct error *error)
     if (readlink("/proc/self", pid, sizeof pid - 1) < 0)
         return error_set(error, -ENOTSUP, "cannot read /proc/self: %m; pkft needs /proc mounted");
     snprintf(path, PATH_MAX, "/proc/%s/fd/%d", pid, fd);
-    return 0;
+    return ARRAY_PUSH(&named_files, fd) < 0 ? error_no_memory(error) : 0;
+}
+
+static int create_named_file(const char *name, char path[PATH_MAX], struct error *error)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    return fd < 0 ? error_set(error, -EIO, "cannot create the file %s in memory: %m", name)
+                  : name_open_file(fd, path, error);
 }
 
 /* The loader splits LD_PRELOAD at spaces and colons and expands words after '$', with no way to
@@ -132,14 +158,21 @@ int environment_request_resume(const struct resume_request *request,
                                const struct resume_offer *offers, struct error *error)
 {
     char path[PATH_MAX];
-    int fd = memfd_create("pkft-resume", MFD_CLOEXEC);
-    if (fd < 0)
-        return error_set(error, -EIO, "cannot create the restore's request: %m");
-    int status = name_open_file(fd, path, error);
+    int status = create_named_file("pkft-resume", path, error);
     if (status < 0)
         return status;
     status = resume_export(path, request, offers);
     return status < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-status)) : 0;
+}
+
+int environment_offer_board(struct board **board, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = create_named_file("pkft-board", path, error);
+    if (status < 0)
+        return status;
+    *board = board_export(path);
+    return *board ? 0 : error_set(error, -EIO, "cannot map %s: %m", path);
 }
 
 int environment_enter(const char *directory, struct error *error)

@@ -74,6 +74,29 @@ static int check_log_directory(const char *dir, struct error *error)
                          file.st_mode & S_ISVTX ? 0 : file.st_mode, error);
 }
 
+int folder_set_aside(const char *dir, const struct catalog_run *run, char new_id[PATH_MAX],
+                     struct error *error)
+{
+    static const char suffix[] = "-diverged";
+    char path[2 * PATH_MAX];
+    struct error ignored;
+    struct member_status member;
+    for (size_t i = 0; i < run->member_count; i++)
+        if (catalog_member_status(run->members[i].folder, &member, &ignored) == 0 &&
+            member.state == MEMBER_RUNNING)
+            return error_set(error, -EBUSY, "cannot set %s aside: process %d still uses it",
+                             run->folder, member.program_pid);
+    for (unsigned ordinal = 1;; ordinal++) {
+        snprintf(new_id, PATH_MAX, "%.*s%s.%u", (int)(RUN_NAME_BYTES - sizeof suffix), run->name,
+                 suffix, ordinal);
+        snprintf(path, sizeof path, "%s/%s", dir, new_id);
+        if (rename(run->folder, path) == 0)
+            return 0;
+        if (errno != EEXIST && errno != ENOTEMPTY && errno != ENOTDIR)
+            return error_set(error, -EIO, "cannot rename %s to %s: %m", run->folder, path);
+    }
+}
+
 int folder_check_private(const char *dir, const char *run_folder, struct error *error)
 {
     int status = check_log_directory(dir, error);

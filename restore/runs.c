@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "logger/reader.h"
 #include "restore/folder.h"
 #include "restore/text.h"
 
@@ -18,6 +19,22 @@
 const char *run_id(const struct catalog_run *run)
 {
     return strrchr(run->folder, '/') + 1;
+}
+
+bool run_is_of_regions(const struct catalog_run *run)
+{
+    uint32_t mode = 0;
+    for (size_t i = 0; i < run->member_count && !mode; i++) {
+        struct log *log = NULL;
+        struct error ignored;
+        size_t count = 0;
+        const struct log_branch *branches = log_open(run->members[i].folder, &log, &ignored) == 0
+                                                ? log_branches(log, &count)
+                                                : NULL;
+        mode = count ? branches[count - 1].info.mode : 0;
+        log_close(log);
+    }
+    return mode == LOG_MODE_REGIONS;
 }
 
 const char *state_name(enum member_state state)

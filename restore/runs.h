@@ -36,6 +36,9 @@ int runs_explain_none(const struct runs *runs, const struct run_filter *filter,
 int runs_refuse_several(const struct runs *runs, const struct run_filter *filter,
                         const char *option, struct error *error);
 
+/* By its members' logs; false if none has begun. */
+bool run_is_of_regions(const struct catalog_run *run);
+
 const char *run_id(const struct catalog_run *run);
 const char *state_name(enum member_state state);
 

@@ -3,64 +3,108 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/buffer.h"
-#include "logger/process.h"
-#include "restore/child.h"
 #include "restore/environment.h"
 #include "restore/folder.h"
+#include "restore/gpus.h"
 #include "restore/text.h"
 #include "restore/verdict.h"
 
-/* The program's status stands whatever happens to its log, so trouble here is only told. */
-static void conclude(const struct catalog_run *run, const struct child_end *end, bool finished)
+static bool has_only_finished_members(const struct catalog_run *run)
 {
+    for (size_t i = 0; i < run->member_count; i++)
+        if (run->members[i].status.state != MEMBER_FINISHED)
+            return false;
+    return true;
+}
+
+/* For a command that has ended with 0. The shims know whether a SIGTERM came before their exit, and
+ * a program in regions mode says itself when it is done. */
+static bool is_done(const struct attempt *attempt, const struct catalog_run *run)
+{
+    if (attempt->board.fault || (attempt->was_terminated && !attempt->ended_unasked))
+        return false;
+    return has_only_finished_members(run) || (!attempt->was_terminated && !run_is_of_regions(run));
+}
+
+/* The program's status stands whatever happens to its log, so trouble here is only told. Gives
+ * whether the command has finished the run. */
+static bool conclude_run(const struct attempt *attempt, const struct catalog_run *run,
+                         bool has_succeeded)
+{
+    const struct child_end *end = &attempt->end;
+    bool is_finished = has_succeeded && is_done(attempt, run);
     struct error error;
     if (run->state == MEMBER_RUNNING)
         tell("the command has ended, but run %s is still in use; pkft-inspect show names the "
              "process",
              run_id(run));
-    else if (finished && catalog_finish_run(run, &error) < 0)
+    else if (is_finished && catalog_finish_run(run, &error) < 0)
         tell("cannot mark run %s as finished, so it may be resumed again: %s", run_id(run),
              error.text);
+    else if (!is_finished && run->state == MEMBER_UNFINISHED && attempt->was_terminated)
+        tell("stopped by SIGTERM; run %s is unfinished, and %s resumes it", run_id(run),
+             attempt->plan->command ? "the same command line" : "pkft-restore");
     else if (end->signal && run->state == MEMBER_UNFINISHED)
         tell("the program was ended by signal %d (%s); run %s is unfinished", end->signal,
              strsignal(end->signal), run_id(run));
+    return is_finished;
 }
 
-/* Waits for the daemons, and concludes the matching run that `leader` began, if there is one. */
-static void conclude_led_by(const struct run_filter *filter, const char *leader,
-                            const struct child_end *end, bool finished)
+static void warn_of_no_driver(const struct attempt *attempt)
+{
+    if (attempt->end.started && !attempt->board.used_driver && !attempt->stop_signal)
+        tell("warning: the command never used the CUDA driver, so nothing was protected; check "
+             "that it runs on the GPU, and that nothing in it drops LD_PRELOAD");
+}
+
+/* Waits for the daemons. */
+static bool conclude(const struct attempt *attempt, bool has_succeeded)
 {
     struct runs runs = {0};
     struct error error = {"out of memory"};
-    int status = runs_read_settled(&runs, filter, &error);
+    int status;
+    const struct catalog_run *run = attempt_find_run(attempt, true, &runs, &status, &error);
+    bool is_finished = run && conclude_run(attempt, run, has_succeeded);
     if (status < 0)
         tell("cannot see how the run has ended: %s", error.text);
-    for (size_t i = 0; status == 0 && i < runs.matches.count; i++)
-        if (strcmp(runs.matches.items[i]->leader, leader) == 0)
-            conclude(runs.matches.items[i], end, finished);
+    else if (!run && !attempt->choice)
+        warn_of_no_driver(attempt);
     runs_release(&runs);
+    return is_finished;
 }
 
-int supervise_new(const char *absolute_dir, const char *name, char *const *command,
-                  int *exit_status, struct error *error)
+/* A scheduler must not take work that is left for work that is done. */
+static void describe_ending(const struct attempt *attempt, bool is_finished, struct ending *ending)
 {
-    struct child_end end = {0};
-    char *self = process_name_uniquely(getpid());
-    int status = self ? environment_protect(absolute_dir, name, error) : error_no_memory(error);
-    if (status == 0)
-        status = child_run(command, &end, error);
-    if (self && status == 0) {
-        conclude_led_by(&(struct run_filter){.dir = absolute_dir, .name = name}, self, &end,
-                        end.status == 0);
-        *exit_status = end.status;
+    ending->board = attempt->board;
+    ending->has_failed = attempt_has_failed(attempt);
+    if (attempt->board.fault)
+        tell("the GPU gave %s (%" PRIu64 "), after which a process cannot use it",
+             gpus_name_fault(attempt->board.fault), attempt->board.fault);
+    if (ending->exit_status == 0 && attempt->was_terminated && !is_finished)
+        ending->exit_status = SHELL_SIGNALLED + SIGTERM;
+    else if (ending->exit_status == 0 && attempt->board.fault)
+        ending->exit_status = EXIT_NOT_HERE;
+}
+
+int supervise_new(const struct plan *plan, const char *absolute_dir, const char *name,
+                  struct ending *ending, struct error *error)
+{
+    struct attempt attempt = {.plan = plan, .dir = absolute_dir, .name = name};
+    int status = environment_protect(absolute_dir, name, error)
+                     ?: attempt_run(&attempt, plan->command, error);
+    if (status == 0) {
+        ending->exit_status = attempt.end.status;
+        describe_ending(&attempt, conclude(&attempt, attempt.end.status == 0), ending);
     }
-    free(self);
+    free(attempt.leader);
     return status;
 }
 
@@ -99,21 +143,27 @@ static void announce_member(const struct choice *choice, size_t member)
                  : "has no restorable epoch");
 }
 
-static void announce_members(const struct choice *choice)
+static void announce_members(const struct choice *choice, uint64_t flags)
 {
-    if (choice->run->member_count == 1 && choice->offers->epoch) {
-        tell("resuming run %s from epoch %" PRIu64 ", taken %s ago", run_id(choice->run),
-             choice->offers->epoch, format_age(*choice->epoch_wall_ns).text);
-        return;
+    const char *doing = flags & RESUME_REHEARSE ? "rehearsing" : "resuming";
+    const char *id = run_id(choice->run);
+    if (flags & RESUME_FOLLOW) {
+        tell("following run %s, to take over when its owner dies", id);
+    } else if (choice->run->member_count == 1 && choice->offers->epoch) {
+        tell("%s run %s from epoch %" PRIu64 ", taken %s ago", doing, id, choice->offers->epoch,
+             format_age(*choice->epoch_wall_ns).text);
+    } else if (choice->is_of_regions && !(flags & RESUME_GIVEN_EPOCH)) {
+        tell("%s run %s from the newest step that every rank has", doing, id);
+    } else {
+        tell("%s run %s:", doing, id);
+        for (size_t i = 0; i < choice->run->member_count; i++)
+            announce_member(choice, i);
     }
-    tell("resuming run %s:", run_id(choice->run));
-    for (size_t i = 0; i < choice->run->member_count; i++)
-        announce_member(choice, i);
 }
 
-static int announce(const struct choice *choice, bool with_command)
+static int announce(const struct choice *choice, uint64_t flags, bool with_command)
 {
-    announce_members(choice);
+    announce_members(choice, flags);
     if (!with_command)
         return 0;
 
@@ -133,46 +183,45 @@ static bool is_same_command(char *const *a, char *const *b)
     return !*a && !*b;
 }
 
-static int offer_members(const struct choice *choice, char *const *command, struct error *error)
+static int offer_members(const struct plan *plan, const struct choice *choice, struct error *error)
 {
     const struct catalog_run *run = choice->run;
     struct resume_request request = {
+        .flags = plan->flags,
         .tool = (uint64_t)getpid(),
-        .other_command = command && !is_same_command(command, run->command),
+        .other_command = plan->command && !is_same_command(plan->command, run->command),
         .offer_count = run->member_count,
     };
     snprintf(request.run, sizeof request.run, "%s", run->folder);
     return environment_request_resume(&request, choice->offers, error);
 }
 
-static int conclude_resume(const struct choice *choice, const struct child_end *end,
-                           int *exit_status, struct error *error)
+static int conclude_resume(const struct attempt *attempt, struct ending *ending,
+                           struct error *error)
 {
-    const struct catalog_run *run = choice->run;
     struct resume resume = {0};
-    int status = resume_read(&resume, error);
-    if (status == 0)
-        status = verdict_on_resume(&resume, end, exit_status, error);
+    struct verdict verdict = {0};
+    int status =
+        resume_read(&resume, error) ?: verdict_on_resume(&resume, attempt, &verdict, error);
     resume_release(&resume);
-    char id[PATH_MAX];
-    snprintf(id, sizeof id, "%s/", run_id(run));
-    conclude_led_by(&(struct run_filter){choice->runs.dir, id, .name_may_be_id = true}, run->leader,
-                    end, status == 0 && *exit_status == 0);
+    ending->exit_status = verdict.exit_status;
+    ending->has_diverged = !attempt->stop_signal && (status == -EILSEQ || verdict.has_diverged);
+    bool has_succeeded = status == 0 && verdict.exit_status == 0;
+    describe_ending(attempt, !verdict.was_onlooker && conclude(attempt, has_succeeded), ending);
     return status;
 }
 
-int supervise_resume(const struct choice *choice, char *const *command, int *exit_status,
+int supervise_resume(const struct plan *plan, const struct choice *choice, struct ending *ending,
                      struct error *error)
 {
-    struct child_end end = {0};
-    int status = environment_protect(choice->runs.dir, choice->run->name, error);
-    if (status == 0)
-        status = adopt_record(choice, !command, error);
-    if (status == 0)
-        status = offer_members(choice, command, error);
-    if (status == 0)
-        status = announce(choice, !command);
-    if (status == 0)
-        status = child_run(command ? command : choice->run->command, &end, error);
-    return status < 0 ? status : conclude_resume(choice, &end, exit_status, error);
+    const struct catalog_run *run = choice->run;
+    struct attempt attempt = {.plan = plan, .dir = choice->runs.dir, .choice = choice};
+    int status = environment_protect(choice->runs.dir, run->name, error)
+        ?: adopt_record(choice, !plan->command, error)
+        ?: offer_members(plan, choice, error)
+        ?: announce(choice, plan->flags, !plan->command)
+        ?: attempt_run(&attempt, plan->command ?: run->command, error)
+        ?: conclude_resume(&attempt, ending, error);
+    free(attempt.leader);
+    return status;
 }

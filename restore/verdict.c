@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 
 #include "restore/text.h"
 
@@ -15,6 +14,26 @@ struct tally {
     const char *cut_short; /* one whose process ended during its replay, or NULL */
 };
 
+/* In regions mode a program may try again after a failure. */
+static bool went_live_after(const struct resume *resume, size_t event)
+{
+    for (size_t i = event; i < resume->event_count; i++)
+        if (resume->events[i].offer == resume->events[event].offer &&
+            resume->events[i].stage == RESUME_LIVE)
+            return true;
+    return false;
+}
+
+/* NULL if there is none. */
+static const struct resume_event *first_failure(const struct resume *resume)
+{
+    for (size_t i = 0; i < resume->event_count; i++)
+        if (resume->events[i].stage == RESUME_FAILED && !went_live_after(resume, i))
+            return &resume->events[i];
+    return NULL;
+}
+
+/* Where there is no failure. */
 static struct tally count_members(const struct resume *resume)
 {
     struct tally tally = {0};
@@ -23,7 +42,7 @@ static struct tally count_members(const struct resume *resume)
             continue;
         enum resume_stage stage = resume_stage_of(resume, i);
         tally.awaited++;
-        tally.live += stage == RESUME_LIVE;
+        tally.live += stage >= RESUME_LIVE;
         tally.tried += stage == RESUME_TRYING;
         if (stage == RESUME_TAKEN)
             tally.cut_short = resume->offers[i].member;
@@ -48,12 +67,6 @@ static void tell_unreached(const struct resume *resume)
         if (resume->offers[i].epoch && resume_stage_of(resume, i) < RESUME_TAKEN)
             tell("member %s was never reached, so its epoch %" PRIu64 " was not restored",
                  resume->offers[i].member, resume->offers[i].epoch);
-}
-
-/* A shell passes on a child's death by a signal as a status. */
-static bool was_killed(const struct child_end *end)
-{
-    return end->status > SHELL_SIGNALLED && end->status <= SHELL_SIGNALLED + SIGSYS;
 }
 
 static int explain_early_end(const struct resume *resume, const struct tally *tally, int status,
@@ -81,27 +94,92 @@ static int explain_early_end(const struct resume *resume, const struct tally *ta
                      status, used_cuda ? "before the cut" : "without using CUDA");
 }
 
-int verdict_on_resume(const struct resume *resume, const struct child_end *end, int *exit_status,
-                      struct error *error)
+static int judge_replay(const struct resume *resume, const struct attempt *attempt,
+                        struct verdict *verdict, struct error *error)
 {
-    *exit_status = end->status;
-    if (!end->started)
-        return 0;
-    tell_unreached(resume);
-    const struct resume_event *failure = first_event(resume, RESUME_FAILED);
-    if (failure) {
-        *exit_status = (int)failure->exit_code;
-        return 0;
-    }
-
+    const struct child_end *end = &attempt->end;
     struct tally tally = count_members(resume);
-    if (end->signal || was_killed(end) || tally.live == tally.awaited)
+    if (child_fatal_signal(end) || attempt->board.fault || tally.live == tally.awaited)
         return 0;
     /* It left because it was asked to, which is no divergence, and no success either. */
-    if (end->stop_signal) {
-        *exit_status = end->status ? end->status : SHELL_SIGNALLED + end->stop_signal;
+    if (attempt->stop_signal) {
+        verdict->exit_status = end->status ?: SHELL_SIGNALLED + attempt->stop_signal;
         return 0;
     }
     return tally.live && !tally.cut_short ? 0
                                           : explain_early_end(resume, &tally, end->status, error);
+}
+
+static int judge_rehearsal(const struct resume *resume, const struct attempt *attempt,
+                           struct verdict *verdict, struct error *error)
+{
+    struct tally tally = count_members(resume);
+    if (tally.live == tally.awaited) {
+        verdict->exit_status = 0;
+        tell("the rehearsal has passed: run %s can be restored here; the log is unchanged",
+             run_id(attempt->choice->run));
+        return 0;
+    }
+    int status = judge_replay(resume, attempt, verdict, error);
+    return status == 0 && verdict->exit_status == 0
+               ? error_set(error, -EILSEQ, "the command ended before every member's cut; " ADVICE)
+               : status;
+}
+
+int verdict_on_resume(const struct resume *resume, const struct attempt *attempt,
+                      struct verdict *verdict, struct error *error)
+{
+    uint64_t flags = attempt->plan->flags;
+    *verdict = (struct verdict){
+        .exit_status = attempt->end.status,
+        .was_onlooker =
+            flags & RESUME_REHEARSE || (flags & RESUME_FOLLOW && !first_event(resume, RESUME_LIVE)),
+    };
+    if (!attempt->end.started)
+        return 0;
+    /* In regions mode it is for the program to say what it resumes, perhaps on other hosts. */
+    if (!attempt->choice->is_of_regions)
+        tell_unreached(resume);
+    const struct resume_event *failure = first_failure(resume);
+    if (failure) {
+        verdict->exit_status = (int)failure->exit_code;
+        verdict->has_diverged = failure->exit_code == EXIT_DIVERGED;
+        return 0;
+    }
+    if (flags & RESUME_REHEARSE)
+        return judge_rehearsal(resume, attempt, verdict, error);
+    return attempt->choice->is_of_regions ? 0 : judge_replay(resume, attempt, verdict, error);
+}
+
+bool verdict_has_failure(void)
+{
+    struct resume resume = {0};
+    bool has_failure = resume_read(&resume, NULL) == 0 && first_failure(&resume);
+    resume_release(&resume);
+    return has_failure;
+}
+
+bool verdict_rehearsal_is_over(void)
+{
+    struct resume resume = {0};
+    bool is_over = resume_read(&resume, NULL) < 0 || first_failure(&resume);
+    if (!is_over) {
+        struct tally tally = count_members(&resume);
+        is_over = tally.live == tally.awaited;
+    }
+    resume_release(&resume);
+    return is_over;
+}
+
+bool verdict_is_all_in_replay(void)
+{
+    struct resume resume = {0};
+    bool is_in_replay = resume_read(&resume, NULL) == 0;
+    for (size_t i = 0; is_in_replay && i < resume.event_count; i++) {
+        const struct resume_event *event = &resume.events[i];
+        is_in_replay = event->stage != RESUME_LIVE && event->offer < resume.request->offer_count &&
+                       resume.offers[event->offer].epoch;
+    }
+    resume_release(&resume);
+    return is_in_replay;
 }

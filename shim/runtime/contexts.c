@@ -7,6 +7,7 @@
 #include "shim/driver/wait.h"
 #include "shim/memory/ipc.h"
 #include "shim/runtime/code.h"
+#include "shim/runtime/faults.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/restore.h"
@@ -56,6 +57,7 @@ static int set_up(struct context *context, CUcontext handle, struct error *error
                                 .slot = slot,
                                 .compute_capability = (unsigned)(major * 10 + minor)};
     arena_init(&context->arena, device);
+    faults_meet_context(device);
     return 0;
 }
 
@@ -195,6 +197,9 @@ static void prepare_end(struct call *call)
 
 static bool before_end(struct call *call)
 {
+    const struct context *context = find(call->scope.handle);
+    if (context)
+        faults_check_context(context->slot);
     if (call->flags & CALL_TAPED)
         taping_match(call);
     return true;

@@ -7,6 +7,7 @@
 #include "shim/objects/threads.h"
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/express.h"
+#include "shim/runtime/faults.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
@@ -132,6 +133,8 @@ CUresult runtime_end(struct call *call)
         end(call);
         end_visit(visit);
     }
+    if (!succeeded(call))
+        faults_note(call->result);
     errno = call->saved_errno;
     is_inside = false;
     return call->result;

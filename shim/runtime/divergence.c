@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/message.h"
 #include "common/units.h"
 #include "shim/runtime/restore.h"
 
@@ -64,6 +65,39 @@ void diverge(const struct call *call, const char *what)
     struct error description;
     divergence_describe(call, what, &description);
     diverge_with(description.text);
+}
+
+static struct {
+    uint64_t count;
+    struct error first;
+} allowed;
+
+void diverge_in_upload(const char *description)
+{
+    if (!restore_is_relaxed())
+        diverge_with(description);
+    if (__atomic_fetch_add(&allowed.count, 1, __ATOMIC_SEQ_CST) == 0)
+        error_set(&allowed.first, 0, "%s", description);
+}
+
+void diverge_in_data(const struct call *call, const char *what)
+{
+    struct error description = {""};
+    /* In an unseeded run every call may differ, and only the first is put into words. */
+    if (__atomic_load_n(&allowed.count, __ATOMIC_SEQ_CST) == 0)
+        divergence_describe(call, what, &description);
+    diverge_in_upload(description.text);
+}
+
+void divergence_report_relaxed(void)
+{
+    uint64_t count = __atomic_load_n(&allowed.count, __ATOMIC_SEQ_CST);
+    if (count == 0)
+        message("relaxed: no call differed from the log");
+    else
+        message("relaxed: %" PRIu64 " of %" PRIu64
+                " calls differed in their arguments or uploads; the first: %s",
+                count, restore_player()->calls, allowed.first.text);
 }
 
 void diverge_by_waiting(const struct call *call)

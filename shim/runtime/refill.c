@@ -10,6 +10,7 @@
 
 #include "shim/driver/wait.h"
 #include "shim/epoch/apply.h"
+#include "shim/runtime/restore.h"
 #include "shim/runtime/state.h"
 
 /* Where one of the epoch's extents goes. */
@@ -155,6 +156,7 @@ static int visit_page(void *context, const struct log_page *page)
 {
     struct refill *refill = context;
     struct target *target = &refill->targets[page->extent_index];
+    restore_count_page();
     if (!target->extent) {
         digest_add(&refill->skipped, page->extent->id, page->page,
                    fingerprint_page(&runtime.epochs.key, page->bytes));

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/message.h"
+#include "common/progress.h"
 #include "common/resume.h"
 #include "common/units.h"
 #include "logger/folder.h"
@@ -37,7 +38,9 @@ enum part {
 
 static struct {
     enum part part;
+    uint64_t flags; /* enum resume_flag */
     bool is_going_live;
+    struct progress progress;
     struct resume resume;
     struct identity identity;
     uint64_t offer;
@@ -72,6 +75,7 @@ void restore_fail(int code, const char *format, ...)
     vsnprintf(reason.text, sizeof reason.text, format, arguments);
     va_end(arguments);
 
+    progress_end(&restore.progress);
     message("cannot restore%s: %s; the log is unchanged", member_phrase(), reason.text);
     report(RESUME_FAILED, exit_code_for(code));
     _exit((int)exit_code_for(code));
@@ -82,6 +86,7 @@ void restore_notice_request(void)
     struct error error;
     int status = resume_read(&restore.resume, &error);
     restore.part = status == 0 ? PART_UNKNOWN : PART_NONE;
+    restore.flags = status == 0 ? restore.resume.request->flags : 0;
     if (status != -ENOENT)
         keep_protection(status, &error);
 }
@@ -127,6 +132,16 @@ bool restore_join(struct channel_request *request)
     return true;
 }
 
+bool restore_is_relaxed(void)
+{
+    return restore.flags & RESUME_RELAXED;
+}
+
+static bool is_rehearsal(void)
+{
+    return restore.flags & RESUME_REHEARSE;
+}
+
 struct player *restore_player(void)
 {
     return &restore.player;
@@ -137,14 +152,25 @@ static int check_versions(const struct log_branch_info *info, struct error *erro
     if (info->mode == LOG_MODE_REPLAY && info->tape_version == TAPE_VERSION &&
         info->fingerprint_version == FINGERPRINT_VERSION)
         return 0;
+    if (info->mode == LOG_MODE_REGIONS)
+        return error_set(error, -ENOTSUP,
+                         "the log is of regions mode, but the program has used the GPU without "
+                         "pkft_open; call that first, or set PKFT_MODE=regions");
     return error_set(error, -ENOTSUP,
                      "the log was written by a newer pkft; restore it with that one");
+}
+
+/* A rehearsal's run may have moved on since the tool looked, and dropped that epoch. */
+static uint64_t wanted_epoch(void)
+{
+    return is_rehearsal() && !(restore.flags & RESUME_GIVEN_EPOCH) ? 0
+                                                                   : restore.request.resume_epoch;
 }
 
 static int open_log(struct error *error)
 {
     return log_open(restore.request.resume_member, &restore.log, error)
-        ?: log_choose_epoch(restore.log, restore.request.resume_epoch, &restore.epoch, error)
+        ?: log_choose_epoch(restore.log, wanted_epoch(), &restore.epoch, error)
         ?: check_versions(&restore.epoch->branch->info, error)
         ?: log_read_tape(restore.log, restore.epoch, &restore.player.tape, error)
         ?: player_open(&restore.player, error);
@@ -153,6 +179,8 @@ static int open_log(struct error *error)
 static void start_trial(void)
 {
     restore.part = find_offer() ? PART_ON_TRIAL : PART_AFRESH;
+    if (restore.part == PART_AFRESH && is_rehearsal())
+        __atomic_store_n(&runtime.phase, PHASE_UNPROTECTED, __ATOMIC_RELAXED);
     if (restore.part != PART_ON_TRIAL)
         return;
 
@@ -170,6 +198,25 @@ static void start_trial(void)
     report(RESUME_TRYING, 0);
 }
 
+static int attend_nobody(struct sink *sink, uint64_t *durable_commits, struct error *error)
+{
+    (void)sink;
+    (void)error;
+    *durable_commits = 0;
+    return 0;
+}
+
+/* A rehearsal takes no cut, so it has no daemon, and its ring stays empty. */
+static int connect_sink(struct error *error)
+{
+    static struct ring ring;
+    static struct sink nowhere = {.pages = {&ring, CHANNEL_PAGE_SLOTS}, .attend = attend_nobody};
+    if (!is_rehearsal())
+        return daemon_start(&runtime.daemon, &restore.request, error);
+    runtime.epochs.sink = &nowhere;
+    return 0;
+}
+
 static void end_trial(void)
 {
     if (restore.part == PART_STRAYED)
@@ -180,10 +227,11 @@ static void end_trial(void)
     struct error error;
     if (resume_take(&restore.resume, restore.offer, &restore.identity, &error) < 0)
         restore_fail(-ENOTSUP, "%s", error.text);
-    int status = daemon_start(&runtime.daemon, &restore.request, &error);
+    int status = connect_sink(&error);
     if (status < 0)
         restore_fail(status, "%s", error.text);
     restore.part = PART_TAKEN;
+    progress_begin(&restore.progress, "replaying", "calls", restore.player.calls);
 }
 
 /* The tape stays open, since another thread may be in the middle of a call. */
@@ -262,26 +310,48 @@ static int come_to_rest(struct error *error)
                            "the program's threads and callbacks did not come to rest at the cut");
 }
 
-void restore_go_live_if_done(void)
+void restore_count_page(void)
 {
-    if (restore.player.matched < restore.player.calls || restore.is_going_live)
-        return;
-    restore.is_going_live = true;
-    end_trial();
+    /* An extent's last page may be a partial one. */
+    progress_add(&restore.progress,
+                 min_u64(PAGE_BYTES, restore.progress.total - restore.progress.done));
+}
 
+static void put_pages_back(void)
+{
     struct error error;
     uint64_t replayed_ns = session_age_ns();
+    progress_end(&restore.progress);
+    progress_begin(&restore.progress, "restoring", NULL, restore.epoch->protected_bytes);
     int status =
         come_to_rest(&error) ?: refill(restore.log, restore.epoch, &restore.player, &error);
     if (status < 0)
         restore_fail(status, "%s", error.text);
 
-    message("restored%s epoch %" PRIu64 ": replayed %" PRIu64 " calls and skipped %" PRIu64
+    progress_end(&restore.progress);
+    message("%s%s epoch %" PRIu64 ": replayed %" PRIu64 " calls and skipped %" PRIu64
             " kernels in %s, applied and verified %s in %s",
-            member_phrase(), restore.epoch->number, restore.player.calls,
-            restore.epoch->cut.launches, format_duration(replayed_ns).text,
+            is_rehearsal() ? "rehearsed" : "restored", member_phrase(), restore.epoch->number,
+            restore.player.calls, restore.epoch->cut.launches, format_duration(replayed_ns).text,
             format_size(restore.epoch->protected_bytes).text,
             format_duration(session_age_ns() - replayed_ns).text);
+    if (restore_is_relaxed())
+        divergence_report_relaxed();
+}
+
+void restore_go_live_if_done(void)
+{
+    if (restore.is_going_live)
+        return;
+    progress_add(&restore.progress, restore.player.matched - restore.progress.done);
+    if (restore.player.matched < restore.player.calls)
+        return;
+    restore.is_going_live = true;
+    end_trial();
+    put_pages_back();
+    if (is_rehearsal())
+        resume_end_rehearsal(&restore.resume, restore.offer, &restore.identity);
+
     runtime.launches = restore.epoch->cut.launches;
     runtime.replayed_tape_bytes = restore.epoch->total_tape_bytes;
     player_close(&restore.player);

@@ -27,8 +27,13 @@ void restore_await_others(const struct call *call);
 void restore_check_progress(const struct call *call, uint64_t since_ns);
 uint64_t restore_patience_ns(void);
 
+/* It needs no lock. */
+bool restore_is_relaxed(void);
+
 struct player *restore_player(void);
 void restore_go_live_if_done(void);
+/* For each page that is put back at the cut. */
+void restore_count_page(void);
 
 /* Says why, tells the tool, and ends the process. The log is unchanged. */
 void restore_fail(int code, const char *format, ...)

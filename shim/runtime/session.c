@@ -9,6 +9,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "shim/runtime/faults.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
@@ -61,7 +62,8 @@ static void at_exit(int status, void *unused)
     (void)unused;
     if (is_forked)
         return;
-    if (status == 0 && runtime.is_logging && runtime.mode->finishes_at_exit)
+    if (status == 0 && runtime.is_logging && runtime.mode->finishes_at_exit &&
+        faults_allow_finish())
         daemon_mark_finished(&runtime.daemon);
     /* exit() may be called from a signal handler that has interrupted the lock's holder. */
     if (!runtime_lock_within(5 * SECOND))
@@ -177,6 +179,7 @@ static bool before_init(struct call *call)
 {
     (void)call;
     has_driver = true;
+    faults_meet_driver();
     return true;
 }
 

@@ -37,7 +37,7 @@ bool taping_match(struct call *call)
 void taping_match_data(const struct call *call, const char *what)
 {
     if (call->taped->entry.data != call->entry.data)
-        diverge(call, what);
+        diverge_in_data(call, what);
 }
 
 void taping_put_answer(struct call *call, const void *bytes, size_t length)

@@ -115,8 +115,9 @@ static void replay_late(struct call *call, const struct steps *steps, const stru
     struct error description, error;
     divergence_describe(call, "uploaded bytes", &description);
     note_host_effects(steps);
-    keep_protection(late_replay(steps, late, call->stream, description.text, diverge_with, &error),
-                    &error);
+    keep_protection(
+        late_replay(steps, late, call->stream, description.text, diverge_in_upload, &error),
+        &error);
 }
 
 static void replay_now(struct call *call, struct work work)

@@ -26,7 +26,7 @@ int late_record(struct late_job *job, const struct recorder *recorder, uint64_t 
                 uint64_t ordinal, CUstream stream, struct error *error);
 void late_cancel(struct late_job *job);
 
-/* `on_difference` gets `description` if the uploads differ from the tape's; it must not return. */
+/* `on_difference` gets `description` if the uploads differ from the tape's. */
 int late_replay(const struct steps *steps, const struct taped *late, CUstream stream,
                 const char *description, void (*on_difference)(const char *description),
                 struct error *error);

@@ -32,7 +32,12 @@ def test_the_library_needs_only_libc_and_exports_only_what_it_intercepts():
     assert needed <= {"[libc.so.6]", "[ld-linux-x86-64.so.2]"}
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     names = {line.split()[-1] for line in symbols.splitlines()}
-    assert {name for name in names if not name.startswith("cu")} == {"dlsym", "pthread_create"}
+    assert {name for name in names if not name.startswith("cu")} == {
+        "_Exit",
+        "_exit",
+        "dlsym",
+        "pthread_create",
+    }
 
 
 def test_a_new_run_never_overwrites_an_earlier_one(lab):

@@ -26,7 +26,7 @@ def shell(script):
 
 
 def start(lab, command, **variables):
-    tool = [BUILD / "bin/pkft-run", "--dir", lab.log, "--name", "job", "--"]
+    tool = [BUILD / "bin/pkft-run", "--dir", lab.log, "--name", "job", "--restarts", 0, "--"]
     return lab.start([*tool, *command], **{**SETTINGS, **variables})
 
 

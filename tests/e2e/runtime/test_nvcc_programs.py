@@ -8,7 +8,6 @@ from harness import BUILD, check_log_against_gpu
 
 BUILT = BUILD / "tests/e2e/runtime"
 WORD = 2**32 - 1
-DIVERGED = 76
 LZ4, ZSTD = 0x2000, 0x8000
 
 
@@ -99,13 +98,11 @@ def test_thrust_is_killed_and_restored(lab, trace, chance, track, capability):
 
     earlier, last = chance.choice(member["epochs"][:-1]), member["epochs"][-1]
     for epoch in (earlier, last):
-        restored = lab.restore_copy("--epoch", epoch["number"])
-        if capability == "8.0" and restored.status == DIVERGED:
-            assert "the arguments differ; the log is unchanged" in restored.errors
-            assert expected.startswith(restored.output)
-            pytest.xfail("CUB's arguments hold garbage, and only usable PTX shows it is unread")
+        # CUB's arguments hold garbage, and only usable PTX shows that it is unread.
+        relaxed = ["--relaxed"] if capability == "8.0" else []
+        restored = lab.restore_copy("--epoch", epoch["number"], *relaxed)
         assert restored.succeeded().output == expected, restored.errors
-        assert len(restored.messages) == 1
+        assert len(restored.messages) == 1 + len(relaxed)
         # The restored run executes exactly the kernels that come after the cut.
         plain, *_, latest = trace.processes()
         assert latest.kernels == plain.kernels[epoch["launches"] :]

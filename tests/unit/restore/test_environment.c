@@ -127,7 +127,7 @@ Test(environment, an_installation_works_under_any_folder_name)
         prefix = names[i];
         struct result result = RUN("pkft-run", "--", actor, "show=shim");
         cr_expect_str_eq(result.out, "shim loaded\n");
-        cr_expect_str_empty(result.err);
+        EXPECT_NOT_IN(result.err, "cannot");
     }
 }
 

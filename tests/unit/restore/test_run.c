@@ -14,7 +14,7 @@ Test(run, a_program_without_cuda_keeps_its_output_and_status_and_leaves_nothing)
     struct result result = RUN("pkft-run", "--", actor, "say=--help", "exit=7");
     cr_expect_eq(result.status, 7);
     cr_expect_str_eq(result.out, "<--help>\n");
-    cr_expect_str_empty(result.err);
+    EXPECT_IN(result.err, "never used the CUDA driver");
     cr_expect_neq(access(log_dir, F_OK), 0);
 }
 
@@ -55,7 +55,8 @@ Test(run, only_status_0_finishes_a_run_and_the_next_one_is_new)
 
     struct result result = RUN_JOB("log=1");
     cr_expect_eq(result.status, 0);
-    cr_expect_str_empty(result.err);
+    EXPECT_NOT_IN(result.err, "job.1");
+    EXPECT_NOT_IN(result.err, "warning");
     cr_expect_str_eq(shown("job.2", "state"), "\"finished\"");
 }
 
@@ -65,7 +66,7 @@ Test(run, a_run_without_an_epoch_is_followed_by_a_new_one_and_left_as_it_was)
     EXPECT_END(RUN_JOB("exit=0"), 0, "starting a new run");
     EXPECT_END(RUN_JOB("log=1", "signal=9"), 137, "job.1 has no restorable epoch");
     EXPECT_END(RUN_JOB("log=1"), 0, "resuming run job.2");
-    cr_expect_str_empty(RUN_JOB("log=1").err);
+    EXPECT_NOT_IN(RUN_JOB("log=1").err, "job.1");
     cr_expect_str_eq(shown("job.1", "state"), "\"unfinished\"");
 }
 
@@ -85,7 +86,7 @@ Test(run, it_finishes_its_own_run_and_no_other_that_began_meanwhile)
 Test(run, a_name_is_never_taken_for_another_runs_id)
 {
     make_run("llama-3", 1, WORDS(actor));
-    cr_expect_str_empty(RUN("pkft-run", "--name", "llama-3.1", "--", actor, "log=1").err);
+    EXPECT_NOT_IN(RUN("pkft-run", "--name", "llama-3.1", "--", actor, "log=1").err, "resuming");
     cr_expect_str_eq(shown("llama-3", "state"), "\"unfinished\"");
 }
 

@@ -1,0 +1,1 @@
+"""pkft-run, pkft-restore and pkft-ctl, with real programs."""
