@@ -46,7 +46,9 @@ include logger/local.am
 include restore/local.am
 include restore/inspect/local.am
 include shim/local.am
+include shim/python/local.am
 include examples/local.am
+include examples/server/local.am
 include tests/simgpu/interp/local.am
 include tests/simgpu/local.am
 include tests/unit/common/local.am

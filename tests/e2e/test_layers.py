@@ -53,7 +53,8 @@ def test_folders():
 
 def test_layers_of_the_shim():
     rank = {name: number for number, layer in enumerate(SHIM_LAYERS) for name in layer}
-    assert set(rank) == {path.name for path in (SOURCE / "shim").iterdir() if path.is_dir()}
+    folders = {path.name for path in (SOURCE / "shim").iterdir() if path.is_dir()}
+    assert set(rank) == folders - {"python"}
     assert not [
         (path, name)
         for path, name in includes("shim")
