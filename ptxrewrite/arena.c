@@ -3,14 +3,18 @@
 #include "ptxrewrite/arena.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "common/util.h"
 
+#define GROWTH 24
 #define FIRST_BLOCK_BYTES (16 * KIB)
-#define LARGEST_BLOCK_BYTES (4 * MIB)
+#define LARGEST_BLOCK_BYTES (16 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 struct arena_block {
     struct arena_block *previous;
@@ -18,37 +22,37 @@ struct arena_block {
     char pieces[];
 };
 
-static char *add_block(struct arena *arena, size_t wanted)
+/* A third of a large module's time would go in page faults. So a large block is used only from its
+ * first huge page on. */
+static void prefer_huge_pages(struct arena *arena, size_t wanted)
 {
-    size_t usual =
-        arena->blocks ? min_u64(2 * arena->blocks->bytes, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+    uint64_t skipped = round_up((uintptr_t)arena->free, HUGE_PAGE_BYTES) - (uintptr_t)arena->free;
+    if (arena->free_bytes < 2 * HUGE_PAGE_BYTES + wanted)
+        return;
+    arena_take(arena, skipped);
+    madvise(arena->free, round_down(arena->free_bytes, HUGE_PAGE_BYTES), MADV_HUGEPAGE);
+}
+
+static bool add_block(struct arena *arena, size_t wanted)
+{
+    size_t usual = arena->blocks ? min_u64(GROWTH * arena->blocks->bytes, LARGEST_BLOCK_BYTES)
+                                 : FIRST_BLOCK_BYTES;
     size_t bytes = max_u64(wanted, usual);
     struct arena_block *block = calloc(1, sizeof *block + bytes);
     if (!block)
-        return NULL;
+        return false;
     block->previous = arena->blocks;
     block->bytes = bytes;
     *arena = (struct arena){.blocks = block, .free = block->pieces, .free_bytes = bytes};
-    return arena->free;
+    prefer_huge_pages(arena, wanted);
+    return true;
 }
 
-void *arena_allocate(struct arena *arena, size_t bytes)
+void *arena_allocate_in_new_block(struct arena *arena, size_t bytes)
 {
-    if (bytes > PTRDIFF_MAX)
+    if (bytes > PTRDIFF_MAX || !add_block(arena, round_up(bytes, ARENA_ALIGNMENT)))
         return NULL;
-    bytes = round_up(bytes, sizeof(uint64_t));
-    char *piece = arena->free && bytes <= arena->free_bytes ? arena->free : add_block(arena, bytes);
-    if (piece) {
-        arena->free += bytes;
-        arena->free_bytes -= bytes;
-    }
-    return piece;
-}
-
-void *arena_copy(struct arena *arena, const void *bytes, size_t length)
-{
-    void *copy = arena_allocate(arena, length);
-    return copy && length ? memcpy(copy, bytes, length) : copy;
+    return arena_take(arena, bytes);
 }
 
 char *arena_copy_text(struct arena *arena, const char *text, size_t length)

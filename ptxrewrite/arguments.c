@@ -74,8 +74,8 @@ static void count_registers(struct reader *reader, const struct ptx_instruction 
 static bool is_sole_copy(const struct reader *reader, const struct ptx_instruction *instruction)
 {
     const struct ptx_operand *operands = instruction->operands;
-    bool copies = (instruction->operand_count == 2 && strcmp(instruction->opcode, "mov") == 0) ||
-                  (instruction->operand_count == 3 && strcmp(instruction->opcode, "add") == 0 &&
+    bool copies = (instruction->operand_count == 2 && ptx_is_word(instruction->opcode, "mov")) ||
+                  (instruction->operand_count == 3 && ptx_is_word(instruction->opcode, "add") &&
                    operands[2].kind == PTX_OPERAND_INTEGER);
     return copies && ptx_is_wide_register(&operands[0]) &&
            facts_of(reader, &operands[0])->definitions == 1;
@@ -94,7 +94,7 @@ static void follow_copy(struct reader *reader, const struct ptx_instruction *ins
 /* Of each value that ld.param loads; 0 for any other instruction. */
 static uint32_t loaded_bytes(const struct ptx_instruction *instruction)
 {
-    if (strcmp(instruction->opcode, "ld") != 0 || instruction->operand_count != 2 ||
+    if (!ptx_is_word(instruction->opcode, "ld") || instruction->operand_count != 2 ||
         instruction->operands[1].kind != PTX_OPERAND_ADDRESS ||
         !(ptx_has_modifier(instruction, "param") || ptx_has_modifier(instruction, "param::entry")))
         return 0;

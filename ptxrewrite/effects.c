@@ -2,7 +2,6 @@
  * they write global memory. */
 #include "ptxrewrite/effects.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -27,10 +26,13 @@ static struct effect unknown(void)
 /* "shared::cta" is a form of "shared". */
 static bool is_form_of(const char *modifier, const char *const *words)
 {
-    size_t length = strcspn(modifier, ":");
-    for (; *words; words++)
-        if (strncmp(modifier, *words, length) == 0 && (*words)[length] == '\0')
+    for (; *words; words++) {
+        size_t same = 0;
+        while ((*words)[same] && (*words)[same] == modifier[same])
+            same++;
+        if (!(*words)[same] && (!modifier[same] || modifier[same] == ':'))
             return true;
+    }
     return false;
 }
 
@@ -97,7 +99,7 @@ static struct effect judge_store(const struct ptx_instruction *instruction)
         return plainly(EFFECT_NONE);
     if (has_form_of(instruction, WORDS("async", "bulk")))
         return opaque("writes asynchronously or in bulk");
-    uint32_t position = strcmp(instruction->opcode, "atom") == 0;
+    uint32_t position = ptx_is_word(instruction->opcode, "atom");
     if (!has_known_modifiers(instruction, WORDS(NULL)) || position >= instruction->operand_count)
         return unknown();
     return store_through(&instruction->operands[position]);
@@ -212,7 +214,6 @@ struct rule {
     struct effect (*judge)(const struct ptx_instruction *);
 };
 
-/* Both tables are in strcmp order, for bsearch. */
 static const struct rule rules[] = {
     {"atom", .judge = judge_store},
     {"bar", .kind = EFFECT_BOUNDARY},
@@ -264,23 +265,33 @@ static const char *const harmless[] = {
     "vsub4",     "xor",
 };
 
-static int compare_word(const void *opcode, const void *entry)
+/* Every instruction is looked up twice, so both tables are hashed when the program starts. */
+static struct rule by_opcode[512];
+
+static struct rule *slot_of(const char *opcode)
 {
-    return strcmp(opcode, *(const char *const *)entry);
+    size_t index = 0;
+    for (const char *letter = opcode; *letter; letter++)
+        index = index * 33 + (unsigned char)*letter;
+    for (;; index++) {
+        struct rule *slot = &by_opcode[index % COUNT_OF(by_opcode)];
+        if (!slot->opcode || ptx_is_word(slot->opcode, opcode))
+            return slot;
+    }
 }
 
-static int compare_rule(const void *opcode, const void *entry)
+__attribute__((constructor)) static void hash_opcodes(void)
 {
-    return strcmp(opcode, ((const struct rule *)entry)->opcode);
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        *slot_of(rules[i].opcode) = rules[i];
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        *slot_of(harmless[i]) = (struct rule){harmless[i], .kind = EFFECT_NONE};
 }
 
 struct effect effect_of(const struct ptx_instruction *instruction)
 {
-    const char *opcode = instruction->opcode;
-    if (bsearch(opcode, harmless, COUNT_OF(harmless), sizeof *harmless, compare_word))
-        return plainly(EFFECT_NONE);
-    const struct rule *rule = bsearch(opcode, rules, COUNT_OF(rules), sizeof *rules, compare_rule);
-    if (!rule)
+    const struct rule *rule = slot_of(instruction->opcode);
+    if (!rule->opcode)
         return unknown();
     return rule->judge ? rule->judge(instruction) : plainly(rule->kind);
 }

@@ -25,6 +25,8 @@ static const char *find_file_name(const char *line)
 
 static uint64_t digest_ptx(const char *text, uint64_t digest)
 {
+    if (!strstr(text, ".file"))
+        return 0;
     const char *undigested = text;
     for (const char *line = text; line; line = strchr(line, '\n')) {
         line += *line == '\n';

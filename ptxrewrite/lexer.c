@@ -16,6 +16,9 @@ static const bool continues_name[256] = {
     ['a' ... 'z'] = true, ['A' ... 'Z'] = true, ['0' ... '9'] = true, ['_'] = true, ['$'] = true,
 };
 
+static const bool may_start_blank[256] = {
+    [' '] = true, ['\t' ... '\r'] = true, ['/'] = true, ['#'] = true};
+
 static bool is_name_character(char character)
 {
     return continues_name[(unsigned char)character];
@@ -46,9 +49,10 @@ static const char *skip_digits(const char *at)
     return at;
 }
 
+/* The last letter is only added, so that %r7 and %r8, which are used together, lie together. */
 static uint32_t hash_step(uint32_t hash, char character)
 {
-    return (hash ^ (unsigned char)character) * 0x01000193U;
+    return hash * 0x01000193U + (unsigned char)character;
 }
 
 uint32_t lexer_hash(const char *text, uint32_t length)
@@ -87,6 +91,8 @@ static bool is_line_marker(const char *at)
 static const char *skip_blanks(struct lexer *lexer, const char *at)
 {
     for (;;) {
+        if (!may_start_blank[(unsigned char)*at])
+            return at;
         if (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\f' || *at == '\v') {
             at++;
         } else if (*at == '\n') {

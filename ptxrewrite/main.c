@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -178,6 +179,9 @@ static bool driver_is_forced_to_ptx(void)
 
 int main(int argc, char **argv)
 {
+    /* Each large buffer can then have the pages of one that has been freed. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     message_set_program("pkft-ptx");
     /* A limit on the size of files must fail a write to the cache, not end the program. */
     signal(SIGXFSZ, SIG_IGN);

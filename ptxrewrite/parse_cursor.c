@@ -86,13 +86,6 @@ void parser_expect(struct parser *parser, int kind)
     parser_fail_expecting(parser, kind == TOKEN_STRING ? "a string" : quoted);
 }
 
-bool parser_at_word(const struct parser *parser, const char *spelling)
-{
-    const struct token *token = &parser->token;
-    return token->text[0] == spelling[0] && strncmp(token->text, spelling, token->length) == 0 &&
-           spelling[token->length] == '\0';
-}
-
 bool parser_accept_word(struct parser *parser, const char *spelling)
 {
     if (!parser_at_word(parser, spelling))

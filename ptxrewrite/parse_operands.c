@@ -8,7 +8,7 @@ typedef void push_function(struct parser *parser);
 
 static void push_operand(struct parser *parser);
 
-static void push(struct parser *parser, struct ptx_operand operand)
+static inline void push(struct parser *parser, struct ptx_operand operand)
 {
     if (parser->operands.count == parser->operands.capacity &&
         ARRAY_RESERVE(&parser->operands, parser->operands.count + 1) < 0)
@@ -65,11 +65,10 @@ static void add_offset(struct parser *parser)
 
 static void push_name(struct parser *parser)
 {
-    struct ptx_operand name = {.kind = PTX_OPERAND_NAME};
-    name.name = parser_expect_word(parser, TOKEN_NAME);
+    push(parser, (struct ptx_operand){.kind = PTX_OPERAND_NAME,
+                                      .name = parser_expect_word(parser, TOKEN_NAME)});
     if (parser_at(parser, TOKEN_DOTTED))
-        name.component = parser_expect_word(parser, TOKEN_DOTTED);
-    push(parser, name);
+        top(parser)->component = parser_expect_word(parser, TOKEN_DOTTED);
 }
 
 /* scalar = ["!" | "-"] name [component] ["[" operand "]" | offset] | constant */

@@ -65,12 +65,24 @@ static void grow_table(struct parser *parser)
     }
 }
 
-static struct name *find_name(const struct scopes *scopes, const char *text, uint32_t length,
-                              uint32_t hash)
+/* Most names are too short for a call of memcmp to pay. */
+static inline bool is_spelt(const struct name *name, const char *text, uint32_t length)
+{
+    if (name->length != length)
+        return false;
+    if (length >= 4 && length <= 8)
+        return memcmp(name->text, text, 4) == 0 &&
+               memcmp(name->text + length - 4, text + length - 4, 4) == 0;
+    if (length >= 2 && length < 4)
+        return memcmp(name->text, text, 2) == 0 && name->text[length - 1] == text[length - 1];
+    return memcmp(name->text, text, length) == 0;
+}
+
+static inline struct name *find_name(const struct scopes *scopes, const char *text, uint32_t length,
+                                     uint32_t hash)
 {
     struct name *name = scopes->buckets ? *bucket_of(scopes, hash) : NULL;
-    while (name &&
-           (name->hash != hash || name->length != length || memcmp(name->text, text, length) != 0))
+    while (name && (name->hash != hash || !is_spelt(name, text, length)))
         name = name->next_in_bucket;
     return name;
 }
@@ -79,7 +91,7 @@ static struct name *add_name(struct parser *parser, const char *text, uint32_t l
                              uint32_t hash)
 {
     struct scopes *scopes = &parser->scopes;
-    if (scopes->name_count++ == scopes->bucket_count)
+    if (scopes->name_count++ == scopes->bucket_count / 2)
         grow_table(parser);
     struct name *name = parser_allocate(parser, sizeof *name + length + 1);
     name->hash = hash;

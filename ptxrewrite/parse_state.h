@@ -65,7 +65,13 @@ const char *parser_text_since(struct parser *parser, const char *start);
 void parser_advance(struct parser *parser);
 void parser_expect(struct parser *parser, int kind);
 /* `spelling` is a name, or a dotted word with its dot. */
-bool parser_at_word(const struct parser *parser, const char *spelling);
+static inline bool parser_at_word(const struct parser *parser, const char *spelling)
+{
+    const struct token *token = &parser->token;
+    return token->text[0] == spelling[0] && token->length == strlen(spelling) &&
+           memcmp(token->text, spelling, strlen(spelling)) == 0;
+}
+
 bool parser_accept_word(struct parser *parser, const char *spelling);
 /* Consumes a name or a dotted word, as `kind` says, and returns it interned, without the dot. */
 const char *parser_expect_word(struct parser *parser, int kind);

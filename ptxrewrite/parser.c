@@ -138,7 +138,7 @@ static struct ptx_statement *parse_instruction_or_label(struct parser *parser)
     instruction->opcode = name;
     parse_modifiers(parser, instruction);
     instruction->operands =
-        parse_operands(parser, strcmp(name, "call") == 0, &instruction->operand_count);
+        parse_operands(parser, ptx_is_word(name, "call"), &instruction->operand_count);
     return statement;
 }
 

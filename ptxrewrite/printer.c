@@ -26,6 +26,25 @@ static inline void put(struct buffer *out, const char *text)
     put_bytes(out, text, strlen(text));
 }
 
+/* For opcodes, modifiers and names, which are copied in less time than two calls take. */
+static inline void put_word(struct buffer *out, const char *word)
+{
+    enum {
+        SHORT_BYTES = 16
+    };
+    if (out->capacity - out->length <= SHORT_BYTES) {
+        put(out, word);
+        return;
+    }
+    char *end = out->bytes + out->length;
+    size_t length = 0;
+    while ((end[length] = word[length]) && length < SHORT_BYTES)
+        length++;
+    out->length += length;
+    if (word[length])
+        put(out, word + length);
+}
+
 static void put_between(struct buffer *out, const char *before, const char *text, const char *after)
 {
     put(out, before);
@@ -50,8 +69,8 @@ static void put_signed(struct buffer *out, int64_t value)
     put_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
-static void print_list(const struct ptx_operand *items, uint32_t count, const char *separator,
-                       struct buffer *out)
+static inline void print_list(const struct ptx_operand *items, uint32_t count,
+                              const char *separator, struct buffer *out)
 {
     for (uint32_t i = 0; i < count; i++) {
         if (i > 0)
@@ -75,7 +94,7 @@ static void print_name(const struct ptx_operand *operand, struct buffer *out)
     if (operand->generic)
         put_between(out, "generic(", operand->name, ")");
     else
-        put(out, operand->name);
+        put_word(out, operand->name);
     if (operand->component)
         put_between(out, ".", operand->component, "");
     if (operand->value != 0) {
@@ -139,10 +158,10 @@ static void print_operand(const struct ptx_operand *operand, struct buffer *out)
 
 int ptx_print_opcode(const struct ptx_instruction *instruction, struct buffer *out)
 {
-    put(out, instruction->opcode);
+    put_word(out, instruction->opcode);
     for (uint32_t i = 0; i < instruction->modifier_count; i++) {
         put(out, ".");
-        put(out, instruction->modifiers[i]);
+        put_word(out, instruction->modifiers[i]);
     }
     return out->failed ? -ENOMEM : 0;
 }

@@ -22,9 +22,9 @@ static bool is_declared_here(const struct rebinder *rebinder, const struct ptx_o
     return reg->variable && reg->variable->function == rebinder->emitter.function;
 }
 
-static bool is_listed(const struct ptx_operand *name)
+static inline bool is_listed(const struct ptx_operand *name)
 {
-    return name->binding == PTX_BINDING_VARIABLE &&
+    return name->binding == PTX_BINDING_VARIABLE && !ptx_is_register(name) &&
            variable_role(name->variable) == VARIABLE_LISTED;
 }
 
@@ -76,7 +76,7 @@ static void rebind_operand(struct rebinder *rebinder, struct ptx_operand *operan
 static bool is_plain_load(const struct ptx_instruction *instruction)
 {
     uint32_t vector = ptx_has_modifier(instruction, "v2") || ptx_has_modifier(instruction, "v4");
-    return strcmp(instruction->opcode, "ld") == 0 && instruction->modifier_count == 2 + vector;
+    return ptx_is_word(instruction->opcode, "ld") && instruction->modifier_count == 2 + vector;
 }
 
 static void address_global_memory(struct emitter *emitter, struct ptx_instruction *instruction)

@@ -14,7 +14,7 @@ struct checker {
 
 static bool is(const struct ptx_instruction *instruction, const char *opcode)
 {
-    return strcmp(instruction->opcode, opcode) == 0;
+    return ptx_is_word(instruction->opcode, opcode);
 }
 
 static void note_name(void *context, const struct ptx_operand *name)

@@ -83,14 +83,6 @@ uint32_t ptx_variable_alignment(const struct ptx_variable *variable)
     return (uint32_t)max_u64(variable->alignment, element_bytes(variable));
 }
 
-bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *modifier)
-{
-    for (uint32_t i = 0; i < instruction->modifier_count; i++)
-        if (strcmp(instruction->modifiers[i], modifier) == 0)
-            return true;
-    return false;
-}
-
 uint32_t ptx_value_bytes(const struct ptx_instruction *instruction)
 {
     for (enum ptx_type type = 0; type < PTX_TYPE_COUNT; type++)
@@ -99,15 +91,9 @@ uint32_t ptx_value_bytes(const struct ptx_instruction *instruction)
     return 0;
 }
 
-void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
-                     void (*visit)(void *context, const struct ptx_operand *name), void *context)
+void ptx_visit_items(const struct ptx_operand *operand, ptx_name_visitor *visit, void *context)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        if (operands[i].kind == PTX_OPERAND_NAME)
-            visit(context, &operands[i]);
-        else
-            ptx_visit_names(operands[i].items, operands[i].count, visit, context);
-    }
+    ptx_visit_names(operand->items, operand->count, visit, context);
 }
 
 /* Takes the next operand if it is of this kind. */

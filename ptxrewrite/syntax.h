@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "ptxrewrite/arena.h"
 
@@ -241,7 +242,19 @@ uint32_t ptx_type_bytes(enum ptx_type type);
 uint64_t ptx_variable_bytes(const struct ptx_variable *variable);
 uint32_t ptx_variable_alignment(const struct ptx_variable *variable);
 
-bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *modifier);
+/* Nearly all opcodes and modifiers differ within two letters, which are compared without a call. */
+static inline bool ptx_is_word(const char *word, const char *other)
+{
+    return word[0] == other[0] && (!word[0] || (word[1] == other[1] && strcmp(word, other) == 0));
+}
+
+static inline bool ptx_has_modifier(const struct ptx_instruction *instruction, const char *modifier)
+{
+    for (uint32_t i = 0; i < instruction->modifier_count; i++)
+        if (ptx_is_word(instruction->modifiers[i], modifier))
+            return true;
+    return false;
+}
 
 /* The size of the type among its modifiers, for an instruction that names one; otherwise 0. */
 uint32_t ptx_value_bytes(const struct ptx_instruction *instruction);
@@ -270,9 +283,20 @@ static inline bool ptx_same_variable(const struct ptx_operand *a, const struct p
            a->variable == b->variable && a->index == b->index;
 }
 
-/* Visits every NAME in some operands, however deep. */
-void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
-                     void (*visit)(void *context, const struct ptx_operand *name), void *context);
+typedef void ptx_name_visitor(void *context, const struct ptx_operand *name);
+void ptx_visit_items(const struct ptx_operand *operand, ptx_name_visitor *visit, void *context);
+
+/* Visits every NAME in some operands, however deep. It is inline so that the visitor can be. */
+static inline void ptx_visit_names(const struct ptx_operand *operands, uint32_t count,
+                                   ptx_name_visitor *visit, void *context)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (operands[i].kind == PTX_OPERAND_NAME)
+            visit(context, &operands[i]);
+        else if (operands[i].count > 0)
+            ptx_visit_items(&operands[i], visit, context);
+    }
+}
 
 /* The operands of `call (results), callee, (arguments), prototype`; each is NULL if absent. */
 struct ptx_call {

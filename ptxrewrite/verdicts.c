@@ -78,6 +78,13 @@ static void judge_name(void *context, const struct ptx_operand *name)
     }
 }
 
+/* Most names are numbered registers, and their range has been judged where it was declared. */
+static inline void judge_unless_register(void *context, const struct ptx_operand *name)
+{
+    if (!ptx_is_register(name) || !name->variable->is_range)
+        judge_name(context, name);
+}
+
 static void judge_initial_name(void *context, const struct ptx_operand *name)
 {
     struct judge *judge = context;
@@ -139,7 +146,8 @@ static void judge_instruction(struct judge *judge, const struct ptx_instruction 
         OPAQUE(judge, "calls a function through a pointer");
         use(judge, unknown_callee(judge));
     }
-    ptx_visit_names(instruction->operands, instruction->operand_count, judge_name, judge);
+    ptx_visit_names(instruction->operands, instruction->operand_count, judge_unless_register,
+                    judge);
 }
 
 static void judge_statement(struct judge *judge, const struct ptx_statement *statement)
