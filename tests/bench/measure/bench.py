@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from pathlib import Path
 
 SOURCE = Path(os.environ.get("TEST_SRCDIR", Path(__file__).resolve().parents[3]))
 BUILD = Path(os.environ.get("TEST_BUILDDIR", SOURCE / "build"))
+sys.path.append(str(SOURCE / "tests/e2e"))  # rows may use the tests' harness
 LOCK = Path("/tmp/pkft-bench.lock")
 TIMEOUT = 900
 

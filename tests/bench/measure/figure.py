@@ -47,6 +47,10 @@ def at_most_more(limit: float) -> Target:
     )
 
 
+def no_fewer() -> Target:
+    return Target(lambda ours, theirs: theirs - ours, 0, False, "none lost", "{} lost")
+
+
 def reaches(limit: float) -> Target:
     """A floor for the subject itself."""
     return Target(lambda ours, _: ours, limit, True, "at least {} {unit}")

@@ -3,7 +3,7 @@
 import itertools
 import resource
 
-from measure import BUILD, Figure, at_least, at_most, at_most_more, reaches, row
+from measure import BUILD, Figure, at_most, at_most_more, no_fewer, reaches, row
 from measure.machine_code import kernels_of, tool
 
 VECTOR_STORE = r"STG?\.E.*\.(64|128)"
@@ -48,7 +48,7 @@ def rewrite(bench):
     yield Figure("the same as a rate", "`ptxas`", rates, "MB/s", reaches(100))
 
 
-@row("marks-code")
+@row("marks-code", in_quick=False)
 def marks_code(bench):
     build_twins(bench)
     answer = (bench.folder / "twins").read_text()
@@ -70,4 +70,4 @@ def marks_code(bench):
     spills = totals(lambda kernel: kernel.spilled_bytes, max)
     yield Figure("their spills", "the originals", spills, "bytes", at_most_more(0))
     stores = totals(lambda kernel: kernel.count(VECTOR_STORE), min)
-    yield Figure("the vector stores that they keep", "the originals", stores, "", at_least(1))
+    yield Figure("their vector stores", "the originals", stores, "", no_fewer())
