@@ -24,7 +24,7 @@ check_DATA =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md docs
+EXTRA_DIST =
 
 # Device code is shipped as PTX for the oldest GPU that pkft supports; the driver compiles it.
 NVCC_FLAGS = -arch=compute_75 -O3 -I$(top_srcdir) $(if $(WERROR),--Werror all-warnings)
@@ -48,6 +48,9 @@ include restore/inspect/local.am
 include shim/local.am
 include shim/python/local.am
 include examples/local.am
+include docs/local.am
+include .ci/local.am
+include tests/e2e/install/local.am
 include examples/server/local.am
 include tests/simgpu/interp/local.am
 include tests/simgpu/local.am

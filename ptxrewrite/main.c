@@ -31,6 +31,10 @@ static const char usage[] =
     "  -h, --help        show this text\n"
     "  --version         show the version\n"
     "\n"
+    "Examples:\n"
+    "  pkft-ptx report ./solver --arch sm_90\n"
+    "  pkft-ptx rewrite kernels.ptx -o twins.ptx\n"
+    "\n"
     "Exit codes: 64 usage, 65 input that cannot be understood, 69 out of memory, 74 I/O error.\n";
 
 enum {

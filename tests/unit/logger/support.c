@@ -404,7 +404,7 @@ void fake_run(const char *dir, const char *name, char *const *command,
     command_label(command, label);
     struct run_record run = {clock_wall_ns(), leader, (char *)working_directory, (char **)command,
                              (char **)environment};
-    struct enrolment enrolment = {dir, name, &run, label, false, false, NULL};
+    struct enrolment enrolment = {.dir = dir, .run_name = name, .run = &run, .member_name = label};
     require(enrol_member(storage_pwrite(), &enrolment, member_folder, &error) == 0, error.text);
 
     struct writer *writer;
