@@ -7,7 +7,9 @@ from statistics import median
 
 
 def rounded(value: float) -> str:
-    """Three significant digits, or all those of a whole part that is longer."""
+    """Three significant digits, or all those of a whole part that is longer; four just above 1."""
+    if 1 < value < 1.1:
+        return f"{value:.3f}"
     if value == int(value):
         return f"{int(value):,}"
     return f"{value:,.{max(0, 2 - floor(log10(abs(value))))}f}"
