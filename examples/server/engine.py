@@ -62,6 +62,9 @@ class Engine:
         self.view = self.look([])
         self.view_changed = threading.Condition()
         self.unpublished: View | None = None
+        if not self.resumed:
+            self.commit([])  # A standby can follow a run once that has a step.
+            self.publish()
 
     def submit(self, change: Change) -> Future[None]:
         """The change is made between two steps. The result comes once that is durable."""
