@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "common/util.h"
+
 /* Empty, or NULL; free() releases it. */
 static inline uint64_t *bitmap_create(uint64_t bits)
 {
@@ -22,13 +24,15 @@ static inline void bitmap_add(uint64_t *bitmap, uint64_t bit)
     bitmap[bit / 64] |= UINT64_C(1) << (bit % 64);
 }
 
-/* The set must lack one. */
-static inline uint64_t bitmap_first_absent(const uint64_t *bitmap)
+/* The first number from `bit` on that is in the set, or that is not; `end` if there is none. */
+static inline uint64_t bitmap_next(const uint64_t *bitmap, bool is_in, uint64_t bit, uint64_t end)
 {
-    uint64_t bit = 0;
-    while (bitmap_has(bitmap, bit))
-        bit++;
-    return bit;
+    for (; bit < end; bit += 64 - bit % 64) {
+        uint64_t word = (is_in ? bitmap[bit / 64] : ~bitmap[bit / 64]) >> (bit % 64);
+        if (word)
+            return min_u64(bit + (uint64_t)__builtin_ctzll(word), end);
+    }
+    return end;
 }
 
 #endif

@@ -91,8 +91,8 @@ void catalog_default_name(char *const *command, const char *working_directory,
  * character. */
 int catalog_check_name(const char *name, struct error *error);
 
-/* Whether a run records this "NAME=value": CUDA_*, NVIDIA_* and PKFT_*, but not PKFT_RESUME,
- * PKFT_DIR or PKFT_NAME. */
+/* Whether a run records this "NAME=value": CUDA's and pkft's settings, but not PKFT_RESUME,
+ * PKFT_DIR, PKFT_NAME or one whose name suggests a secret. */
 bool catalog_records_setting(const char *assignment);
 
 #endif

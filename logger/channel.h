@@ -119,7 +119,9 @@ enum channel_message_type {
 };
 
 enum {
-    CHANNEL_MAX_TAPE_BYTES = 1 << 20
+    CHANNEL_MAX_TAPE_BYTES = 1 << 20,
+    CHANNEL_MAX_BLOB_BYTES = 256 << 20,
+    CHANNEL_MAX_REGIONS = 1 << 18
 };
 
 /* Followed by `length` bytes, with no padding. A message may be larger than the ring. */

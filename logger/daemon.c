@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/checksum.h"
 #include "common/clock.h"
 #include "logger/drain.h"
 #include "logger/enrol.h"
@@ -17,16 +18,20 @@
 #include "logger/join.h"
 #include "logger/member.h"
 #include "logger/origin.h"
+#include "logger/process.h"
 
 struct daemon {
     struct channel_header *header;
     int watched_fd;
+    struct stat channel_file;
     struct channel_request request; /* a private copy, which cannot change once it is checked */
     struct storage *storage;
     struct origin origin;
     char member_folder[PATH_MAX];
     int lock;
+    bool has_new_member;
     struct writer *writer;
+    struct upkeep upkeep;
     struct error error;
 };
 
@@ -38,6 +43,7 @@ bool daemon_map_channel(int fd, struct channel *channel)
         (uint64_t)file.st_size < channel_bytes() ||
         pread(fd, &magic, sizeof magic, 0) != sizeof magic || magic != CHANNEL_MAGIC)
         return false;
+    channel->file = file;
     channel->watched_fd = watch_reopen_channel(fd);
     channel->header = mmap(NULL, channel_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return channel->header != MAP_FAILED;
@@ -92,6 +98,7 @@ static int create_member(struct daemon *daemon)
                                   .run_folder = *request->resume_run ? request->resume_run : NULL};
     struct identity identity = request->identity;
     int status = enrol_member(daemon->storage, &enrolment, daemon->member_folder, &daemon->error);
+    daemon->has_new_member = status == 0;
     if (status == 0 && !enrolment.run_folder)
         status = identify_in_first_start(daemon, &identity);
     return status < 0 ? status
@@ -136,6 +143,40 @@ static int join_run(struct daemon *daemon, const struct watch *watch)
     return error_set(&daemon->error, -ECANCELED, "the program has left before its first step");
 }
 
+static int open_writer(struct daemon *daemon)
+{
+    const struct channel_request *request = &daemon->request;
+    char *program = process_name_uniquely((pid_t)request->pid);
+    if (!program)
+        return error_no_memory(&daemon->error);
+    struct writer_options options = {.storage = daemon->storage,
+                                     .member_folder = daemon->member_folder,
+                                     .parent_epoch = request->resume_epoch,
+                                     .segment_bytes = WRITER_SEGMENT_BYTES,
+                                     .keep = request->keep,
+                                     .carries_on = request->carries_on,
+                                     .owner = checksum(program, strlen(program), 0)};
+    free(program);
+    return writer_open(&options, &daemon->writer, &daemon->error);
+}
+
+/* It would pass for a process that has yet to be restored. */
+static void discard_new_member(struct daemon *daemon)
+{
+    if (daemon->has_new_member)
+        member_discard(daemon->storage, daemon->member_folder);
+}
+
+static void describe_branch(struct daemon *daemon)
+{
+    struct channel_header *header = daemon->header;
+    const struct writer_summary *branch = writer_summary(daemon->writer);
+    memcpy(header->member_folder, daemon->member_folder, PATH_MAX);
+    header->parent_epoch = branch->parent_epoch;
+    header->first_epoch = branch->first_epoch;
+    header->generation = branch->generation;
+}
+
 static int own_member(struct daemon *daemon, const struct watch *watch)
 {
     const struct channel_request *request = &daemon->request;
@@ -144,11 +185,11 @@ static int own_member(struct daemon *daemon, const struct watch *watch)
     if (status == 0)
         status = request->join && !*request->resume_member ? join_run(daemon, watch)
                                                            : lock_member(daemon);
+    if (status == 0)
+        status = open_writer(daemon);
     if (status < 0)
-        return status;
-    struct writer_options options = {daemon->storage, daemon->member_folder,
-                                     daemon->request.resume_epoch, WRITER_SEGMENT_BYTES};
-    return writer_open(&options, &daemon->writer, &daemon->error);
+        discard_new_member(daemon);
+    return status;
 }
 
 static int hold_alive_mutex(struct daemon *daemon)
@@ -180,9 +221,9 @@ static bool has_finished(const struct daemon *daemon, const struct watch *watch)
 /* A supervisor will see whether the rest of the command succeeds. */
 static int mark_finished(struct daemon *daemon)
 {
-    int status = daemon->origin.is_supervised && !daemon->request.join
-                     ? member_hold_run_open(daemon->storage, daemon->member_folder, &daemon->error)
-                     : 0;
+    int status = writer_check_ownership(daemon->writer, &daemon->error);
+    if (status == 0 && daemon->origin.is_supervised && !daemon->request.join)
+        status = member_hold_run_open(daemon->storage, daemon->member_folder, &daemon->error);
     return status < 0
                ? status
                : member_mark_finished(daemon->storage, daemon->member_folder, &daemon->error);
@@ -199,12 +240,16 @@ static int serve(struct daemon *daemon)
         status = watch_start(&watch, (pid_t)daemon->request.pid, daemon->watched_fd,
                              &header->to_daemon, &daemon->error);
     if (status == 0)
+        status = watch_check_sharing(&watch, &daemon->channel_file, &daemon->error);
+    if (status == 0)
         status = own_member(daemon, &watch);
     if (status < 0)
         return status;
 
+    describe_branch(daemon);
     announce(header, DAEMON_SERVING);
-    status = drain_channel(header, &watch, daemon->writer, &daemon->error);
+    daemon->upkeep = (struct upkeep){.header = header, .writer = daemon->writer};
+    status = drain_channel(&daemon->upkeep, &watch, &daemon->error);
     return status == 0 && has_finished(daemon, &watch) ? mark_finished(daemon) : status;
 }
 
@@ -214,15 +259,17 @@ int daemon_serve(const struct channel *channel)
     struct storage *uring = storage_open_uring();
     struct daemon daemon = {.header = header,
                             .watched_fd = channel->watched_fd,
+                            .channel_file = channel->file,
                             .request = header->request,
                             .storage = uring ? uring : storage_pwrite(),
                             .lock = -1};
     int status = serve(&daemon);
 
-    /* The lock goes before a failure is announced, so that whoever hears of it can take over. */
-    writer_close(daemon.writer);
-    run_record_release(&daemon.origin.run);
-    daemon.storage->release(daemon.storage);
+    /* The lock goes before a failure is announced, so that whoever hears of it can take over. A
+     * compaction is fenced by then, and nobody need wait for it. */
+    upkeep_stop(&daemon.upkeep);
+    if (daemon.writer)
+        writer_resign(daemon.writer);
     if (daemon.lock >= 0)
         close(daemon.lock);
     if (status < 0) {
@@ -230,5 +277,9 @@ int daemon_serve(const struct channel *channel)
         header->failure = daemon.error;
         announce(header, DAEMON_FAILED);
     }
+    upkeep_release(&daemon.upkeep);
+    writer_close(daemon.writer);
+    run_record_release(&daemon.origin.run);
+    daemon.storage->release(daemon.storage);
     return status;
 }

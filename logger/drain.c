@@ -12,7 +12,6 @@
 #include "logger/inbox.h"
 
 #define SHORTEST_SLEEP_NS (50 * MICROSECOND)
-#define LONGEST_SLEEP_NS (250 * MILLISECOND)
 #define LONGEST_SLEEP_IN_COMMIT_NS (2 * MILLISECOND)
 /* Notes come in bursts, one for each kernel, and share a sync. */
 #define NOTE_DELAY_NS (100 * MILLISECOND)
@@ -27,6 +26,7 @@ enum {
 struct drain {
     struct channel_header *header;
     struct writer *writer;
+    struct upkeep *upkeep;
     struct error *error;
     struct inbox inbox;
     struct page_ring pages;
@@ -107,11 +107,30 @@ static int take_note(struct drain *drain)
 
 static int take_revoke(struct drain *drain)
 {
-    uint64_t count = min_u64(leading_word(drain), drain->commits_received);
-    if (count == 0)
+    return writer_revoke_back(drain->writer, drain->commits_received, leading_word(drain),
+                              trailing_text(drain), drain->error);
+}
+
+static int take_regions(struct drain *drain)
+{
+    if (drain->abandoned)
         return 0;
-    return writer_revoke(drain->writer, drain->commits_received - count + 1,
-                         drain->commits_received, trailing_text(drain), drain->error);
+    return writer_set_regions(drain->writer, (const void *)drain->inbox.body.items,
+                              drain->inbox.body.count / sizeof(struct log_region), drain->error);
+}
+
+static int take_blob(struct drain *drain)
+{
+    if (drain->abandoned)
+        return 0;
+    return writer_set_blob(drain->writer, drain->inbox.body.items, drain->inbox.body.count,
+                           drain->error);
+}
+
+static int take_release(struct drain *drain)
+{
+    drain->upkeep->released_step = max_u64(drain->upkeep->released_step, leading_word(drain));
+    return 0;
 }
 
 static int take_message(struct drain *drain)
@@ -119,7 +138,8 @@ static int take_message(struct drain *drain)
     static int (*const takers[])(struct drain *) = {
         [CHANNEL_BEGIN] = take_begin,   [CHANNEL_TAPE] = take_tape,
         [CHANNEL_COMMIT] = take_commit, [CHANNEL_NOTE] = take_note,
-        [CHANNEL_REVOKE] = take_revoke,
+        [CHANNEL_REVOKE] = take_revoke, [CHANNEL_REGIONS] = take_regions,
+        [CHANNEL_BLOB] = take_blob,     [CHANNEL_RELEASE] = take_release,
     };
     uint32_t type = drain->inbox.message.type;
     if (drain->begun == (type == CHANNEL_BEGIN))
@@ -131,7 +151,7 @@ static bool message_must_wait(const struct drain *drain)
 {
     uint32_t type = drain->inbox.message.type;
     return commit_is_waiting(drain) &&
-           (type == CHANNEL_COMMIT ||
+           (type == CHANNEL_COMMIT || type == CHANNEL_REGIONS || type == CHANNEL_BLOB ||
             (type == CHANNEL_TAPE && drain->early_tape.length >= MAX_EARLY_TAPE_BYTES));
 }
 
@@ -170,7 +190,7 @@ static int take_pages(struct drain *drain)
         return error_set(drain->error, -EPROTO, "the page ring holds more than it can");
     if (commit_is_waiting(drain))
         count = min_u64(count, waiting_commit(drain)->page_position - drain->page_position);
-    if (count == 0)
+    if (count == 0 || !upkeep_allows_pages(drain->upkeep))
         return 0;
 
     for (count = min_u64(count, TURN_PAGES); count; count--, drain->page_position++) {
@@ -221,6 +241,8 @@ static uint64_t work_done(const struct drain *drain)
 static int take_turn(struct drain *drain)
 {
     int status = take_messages(drain);
+    if (status == 0 && drain->begun)
+        status = upkeep_tend(drain->upkeep, drain->error);
     if (status == 0 && drain->begun && !drain->abandoned)
         status = take_pages(drain);
     if (status == 0)
@@ -232,7 +254,7 @@ static int take_turn(struct drain *drain)
  * since the last sign of life costs little when idle, and adds only that share to any wait. */
 static uint64_t sleep_ns(const struct drain *drain, uint64_t idle_ns)
 {
-    uint64_t longest = commit_is_waiting(drain) ? LONGEST_SLEEP_IN_COMMIT_NS : LONGEST_SLEEP_NS;
+    uint64_t longest = commit_is_waiting(drain) ? LONGEST_SLEEP_IN_COMMIT_NS : UPKEEP_POLL_NS;
     return min_u64(max_u64(idle_ns / 4, SHORTEST_SLEEP_NS), longest);
 }
 
@@ -244,6 +266,8 @@ static int take_turns(struct drain *drain, const struct watch *watch)
         /* Read before the turn, so that a turn which then finds nothing has seen everything. */
         uint32_t rings = doorbell_count(bell);
         bool ending = watch_has_ended(watch) || load_acquire(&drain->header->hung_up);
+        if (ending)
+            upkeep_stop(drain->upkeep);
         uint64_t work_before = work_done(drain);
         int status = take_turn(drain);
         if (status < 0)
@@ -270,18 +294,20 @@ static int drain_to_end(struct drain *drain, const struct watch *watch)
     return status < 0 ? status : sync_notes(drain, UINT64_MAX);
 }
 
-int drain_channel(struct channel_header *header, const struct watch *watch, struct writer *writer,
-                  struct error *error)
+int drain_channel(struct upkeep *upkeep, const struct watch *watch, struct error *error)
 {
+    struct channel_header *header = upkeep->header;
+    struct writer *writer = upkeep->writer;
     struct drain drain = {.header = header,
                           .writer = writer,
+                          .upkeep = upkeep,
                           .error = error,
                           .inbox = {.ring = channel_messages(header)},
                           .pages = channel_pages(header)};
     int status = drain_to_end(&drain, watch);
     if (status == -EPROTO)
         error_set(error, status, "pkft-logd got invalid input: %s", error->text);
-    if (status < 0 && drain.begun &&
+    if (status < 0 && status != -ESTALE && drain.begun &&
         writer_add_note(writer, NOTE_PROTECTION_ENDED, error->text, NULL) == 0)
         writer_sync(writer, NULL);
 

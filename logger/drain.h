@@ -2,13 +2,11 @@
 #ifndef PKFT_LOGGER_DRAIN_H
 #define PKFT_LOGGER_DRAIN_H
 
-#include "logger/channel.h"
+#include "logger/upkeep.h"
 #include "logger/watch.h"
-#include "logger/writer.h"
 
 /* Returns once the program has ended or unmapped the channel, and all that it left is durable.
  * Input that breaks the channel's rules is -EPROTO, and the log gets a note of it. */
-int drain_channel(struct channel_header *header, const struct watch *watch, struct writer *writer,
-                  struct error *error);
+int drain_channel(struct upkeep *upkeep, const struct watch *watch, struct error *error);
 
 #endif

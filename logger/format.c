@@ -15,10 +15,15 @@ uint64_t record_header_checksum(const struct record_header *header,
                     checksum_word(offset, segment->checksum));
 }
 
+uint32_t record_plain_bytes(const struct record_header *header)
+{
+    return header->plain_bytes ? header->plain_bytes : header->body_bytes;
+}
+
 uint64_t record_payload_offset(const struct record_header *header, uint64_t offset)
 {
     return round_up(offset + sizeof *header + header->body_bytes,
-                    header->payload_bytes ? PAGE_BYTES : RECORD_ALIGNMENT);
+                    header->payload_bytes >= ALIGNED_PAYLOAD_BYTES ? PAGE_BYTES : RECORD_ALIGNMENT);
 }
 
 uint64_t record_end(const struct record_header *header, uint64_t offset)
@@ -34,6 +39,11 @@ bool record_is_optional(uint32_t type)
 bool record_is_barrier(uint32_t type)
 {
     return type == RECORD_COMMIT || type == RECORD_SYNCED;
+}
+
+bool position_is_before(struct position a, struct position b)
+{
+    return a.index != b.index ? a.index < b.index : a.offset < b.offset;
 }
 
 void record_chain_add(struct record_chain *chain, const struct record_header *header)

@@ -10,7 +10,12 @@
 #include "logger/records.h"
 
 #define SEGMENT_MAGIC UINT64_C(0x0a67657374666b70) /* "pkftseg\n" */
+#define HEAD_MAGIC UINT64_C(0x0a64616874666b70)    /* "pkfthad\n" */
 #define MAX_EXTENT_BYTES ((uint64_t)PAGE_BYTES << 32)
+#define MAX_BODY_BYTES (256 * MIB)
+#define TAPE_RECORD_BYTES MIB
+/* A payload of this size starts on a page boundary of the file, as direct I/O needs. */
+#define ALIGNED_PAYLOAD_BYTES (128 * KIB)
 
 enum {
     FORMAT_VERSION = 1,
@@ -25,11 +30,16 @@ struct segment_header {
     uint64_t magic;
     uint64_t version;
     uint64_t generation;
-    uint64_t index;          /* within the branch, from 1 */
-    uint64_t branch_id;      /* random, and the same in all of a branch's segments */
-    uint64_t previous_bytes; /* the size of the branch's segment before this one */
-    uint64_t reserved;
+    uint64_t index;             /* within the branch, from 1 */
+    uint64_t branch_id;         /* random, and the same in all of a branch's segments */
+    uint64_t previous_bytes;    /* the size of the branch's segment before this one */
+    uint64_t former_generation; /* of the branch before this one, or 0 */
     uint64_t checksum;
+};
+
+/* A place in a branch. */
+struct position {
+    uint64_t index, offset;
 };
 
 #define RECORD_TYPE(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
@@ -40,6 +50,10 @@ enum record_type {
     RECORD_PAGES = RECORD_TYPE('P', 'A', 'G', 'E'),
     RECORD_TAPE = RECORD_TYPE('T', 'A', 'P', 'E'),
     RECORD_EXTENTS = RECORD_TYPE('E', 'X', 'T', 'S'),
+    RECORD_REGIONS = RECORD_TYPE('R', 'G', 'N', 'S'),
+    RECORD_BLOB = RECORD_TYPE('B', 'L', 'O', 'B'),
+    RECORD_BASE = RECORD_TYPE('B', 'A', 'S', 'E'),
+    RECORD_REFERENCES = RECORD_TYPE('R', 'E', 'F', 'S'),
     RECORD_COMMIT = RECORD_TYPE('C', 'M', 'I', 'T'),
     RECORD_NOTE = RECORD_TYPE('N', 'O', 'T', 'E'),
     RECORD_REVOKE = RECORD_TYPE('R', 'V', 'O', 'K'),
@@ -49,7 +63,7 @@ enum record_type {
 /* Followed by the body, zeros up to record_payload_offset(), and the payload. */
 struct record_header {
     uint32_t type;
-    uint32_t flags; /* none yet; a reader refuses any that it does not know */
+    uint32_t plain_bytes; /* 0, or the body is a zstd frame of this many bytes */
     uint32_t body_bytes;
     uint32_t payload_bytes;
     uint64_t body_checksum; /* of the body and its padding */
@@ -58,11 +72,41 @@ struct record_header {
 
 struct branch_record {
     uint64_t parent_epoch;
-    uint64_t parent_seal;  /* the header checksum of the parent's commit */
-    uint64_t first_epoch;  /* from here on, the epochs of earlier generations are void */
-    uint64_t former_bytes; /* the size of the previous generation's segments at the time */
+    uint64_t parent_seal;       /* the header checksum of the parent's commit */
+    uint64_t first_epoch;       /* from here on, the epochs of earlier generations are void */
+    struct position former_end; /* of the last barrier in the branch before this one */
     uint64_t wall_ns;
+    uint64_t owner;      /* a digest that names the program's process */
+    uint64_t carries_on; /* 1 if that process also wrote the parent, and logs every page again */
+    uint64_t keep;
     struct log_branch_info info;
+};
+
+/* Says what the epoch in a base was while it still had its own records. */
+struct base_record {
+    uint64_t generation;
+    struct position end; /* of its commit, where the branch's records go on */
+    uint64_t epoch, parent, seal;
+    uint64_t logged_bytes, tape_bytes;
+};
+
+/* A record of pages or tape in another file. */
+struct reference {
+    uint64_t generation, index, offset;
+    struct record_header header;
+};
+
+/* Written after each barrier, in a file of its own. */
+struct head {
+    uint64_t magic;
+    uint64_t generation, branch_id, owner;
+    struct position end;            /* of the newest barrier, or else of the branch record */
+    struct position revocation_end; /* of the barrier after the newest revocation, or zeros */
+    uint64_t epoch, seal;           /* of the branch's newest commit, or zeros */
+    uint64_t last_revoked_epoch;
+    uint64_t next_epoch;
+    uint64_t ran_out_of_room;
+    uint64_t checksum;
 };
 
 enum page_encoding {
@@ -78,8 +122,8 @@ struct page_entry {
     uint64_t checksum; /* of the page's bytes, or 0 for zeros */
 };
 
-/* Followed by the extents. It holds for the branch's commits until the next such record. */
-struct extents_record {
+/* Followed by extents, regions or references. */
+struct table_record {
     uint32_t count;
     uint32_t item_bytes;
 };
@@ -96,6 +140,7 @@ struct commit_record {
     struct record_chain chain;
     uint64_t data_pages, zero_pages;
     uint64_t extent_count, protected_bytes;
+    uint64_t region_count;
     struct log_cut cut;
 };
 
@@ -106,10 +151,11 @@ struct note_record {
 
 struct revoke_record {
     uint64_t first_epoch, last_epoch;
+    uint64_t ancestors; /* and so many from the branch's parent backwards */
 };
 
 _Static_assert(sizeof(struct segment_header) == 64 && sizeof(struct record_header) == 32 &&
-                   sizeof(struct page_entry) == 24 && offsetof(struct commit_record, cut) == 64,
+                   sizeof(struct page_entry) == 24 && offsetof(struct commit_record, cut) == 72,
                "the layout on disk is fixed");
 
 uint64_t segment_header_checksum(const struct segment_header *header);
@@ -118,13 +164,16 @@ uint64_t segment_header_checksum(const struct segment_header *header);
 uint64_t record_header_checksum(const struct record_header *header,
                                 const struct segment_header *segment, uint64_t offset);
 
-/* A payload starts on a page boundary of the file, as direct I/O needs. */
+/* Of the body, once it is decompressed. */
+uint32_t record_plain_bytes(const struct record_header *header);
 uint64_t record_payload_offset(const struct record_header *header, uint64_t offset);
 uint64_t record_end(const struct record_header *header, uint64_t offset);
 
 bool record_is_optional(uint32_t type);
 /* Whether it is written only once everything before it has been synced. */
 bool record_is_barrier(uint32_t type);
+
+bool position_is_before(struct position a, struct position b);
 
 void record_chain_add(struct record_chain *chain, const struct record_header *header);
 

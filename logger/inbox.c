@@ -19,6 +19,9 @@ static const struct message_form {
                         false},
     [CHANNEL_NOTE] = {sizeof(uint64_t), 1, MAX_TEXT_BYTES, true},
     [CHANNEL_REVOKE] = {sizeof(uint64_t), 1, MAX_TEXT_BYTES, true},
+    [CHANNEL_REGIONS] = {0, sizeof(struct log_region), CHANNEL_MAX_REGIONS, false},
+    [CHANNEL_BLOB] = {0, 1, CHANNEL_MAX_BLOB_BYTES, false},
+    [CHANNEL_RELEASE] = {sizeof(uint64_t), 1, 0, false},
 };
 
 static int check_header(struct channel_message message, struct error *error)

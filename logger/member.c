@@ -14,6 +14,7 @@
 
 #include "common/checksum.h"
 #include "common/clock.h"
+#include "common/util.h"
 #include "logger/catalog.h"
 #include "logger/folder.h"
 #include "logger/process.h"
@@ -29,7 +30,7 @@ struct identity_file {
 
 static int lock_path(char path[PATH_MAX], const char *member_folder, struct error *error)
 {
-    return path_format(path, error, "%s/lock", member_folder);
+    return path_format(path, error, "%s/" LOCK_FILE, member_folder);
 }
 
 /* The mark names the newest generation, so a new branch outdates it without touching it. */
@@ -165,6 +166,16 @@ int member_write_identity(struct storage *storage, const char *member_folder,
         return status;
     status = storage->rename(storage, draft, path);
     return status < 0 ? path_error(error, status, "create", path) : 0;
+}
+
+void member_discard(struct storage *storage, const char *member_folder)
+{
+    static const char *const files[] = {"." IDENTITY_FILE, IDENTITY_FILE, LOCK_FILE};
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (path_format(path, NULL, "%s/%s", member_folder, files[i]) == 0)
+            storage->remove(storage, path);
+    storage->remove(storage, member_folder);
 }
 
 static int decode_identity(const char *path, const struct buffer *content,

@@ -19,6 +19,9 @@ int member_mark_finished(struct storage *storage, const char *member_folder, str
 int member_write_identity(struct storage *storage, const char *member_folder,
                           const struct identity *identity, struct error *error);
 
+/* Removes a member that has no branch, as far as it can. */
+void member_discard(struct storage *storage, const char *member_folder);
+
 /* Keeps the member's run unfinished, whatever its members are, until catalog_finish_run(). */
 int member_hold_run_open(struct storage *storage, const char *member_folder, struct error *error);
 bool run_is_held_open(const char *run_folder);

@@ -17,7 +17,7 @@ static int malformed(const struct record *record, struct error *error)
 int page_record_read_entries(struct page_record *pages, struct cursor *cursor,
                              const struct record *record)
 {
-    uint32_t body_bytes = record->header.body_bytes;
+    uint32_t body_bytes = record_plain_bytes(&record->header);
     if (body_bytes > sizeof pages->entries || body_bytes % sizeof *pages->entries)
         return malformed(record, cursor->error);
     int status = cursor_read_body(cursor, record);

@@ -46,6 +46,7 @@ static int parse_stat(const char *text, struct process_stat *stat)
     stat->cpu_ticks =
         strtoull(fields[FIELD_USER_TIME], NULL, 10) + strtoull(fields[FIELD_SYSTEM_TIME], NULL, 10);
     stat->is_busy = *fields[FIELD_STATE] == 'R' || *fields[FIELD_STATE] == 'D';
+    stat->is_stopped = *fields[FIELD_STATE] == 'T' || *fields[FIELD_STATE] == 't';
     /* A process whose first thread has left shows as a zombie while the others run on. */
     stat->ended = (*fields[FIELD_STATE] == 'Z' || *fields[FIELD_STATE] == 'X') &&
                   strtol(fields[FIELD_THREADS], NULL, 10) <= 1;

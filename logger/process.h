@@ -14,8 +14,9 @@ struct process_stat {
     pid_t parent;
     uint64_t start_ticks; /* since boot; tells it from a later process with the same id */
     uint64_t cpu_ticks;
-    bool is_busy; /* running, ready to run, or waiting for a disk */
-    bool ended;   /* though its parent has not yet waited for it */
+    bool is_busy;    /* running, ready to run, or waiting for a disk */
+    bool is_stopped; /* by a signal or a debugger */
+    bool ended;      /* though its parent has not yet waited for it */
 };
 
 int process_read_stat(pid_t pid, struct process_stat *stat);

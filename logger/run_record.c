@@ -11,6 +11,7 @@
 #include "common/buffer.h"
 #include "common/checksum.h"
 #include "common/resume.h"
+#include "common/util.h"
 #include "logger/catalog.h"
 #include "logger/folder.h"
 #include "logger/format.h"
@@ -32,14 +33,31 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* NVIDIA_API_KEY, for one, is a password. */
+static bool may_be_secret(const char *assignment)
+{
+    static const char *const words[] = {"KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (memmem(assignment, strcspn(assignment, "="), words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+/* Of NVIDIA's own variables, only these bear on what a CUDA program computes or sees. */
+static bool is_of_cuda(const char *assignment)
+{
+    return starts_with(assignment, "CUDA_") || starts_with(assignment, "NVIDIA_VISIBLE_DEVICES=") ||
+           starts_with(assignment, "NVIDIA_TF32_OVERRIDE=");
+}
+
 bool catalog_records_setting(const char *assignment)
 {
     if (!strchr(assignment, '=') || starts_with(assignment, RESUME_VARIABLE "=") ||
         starts_with(assignment, BOARD_VARIABLE "=") || starts_with(assignment, "PKFT_DIR=") ||
         starts_with(assignment, "PKFT_NAME="))
         return false;
-    return starts_with(assignment, "CUDA_") || starts_with(assignment, "NVIDIA_") ||
-           starts_with(assignment, "PKFT_");
+    return (is_of_cuda(assignment) || starts_with(assignment, "PKFT_")) &&
+           !may_be_secret(assignment);
 }
 
 static uint64_t content_checksum(const struct buffer *content)

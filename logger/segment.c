@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "common/checksum.h"
 
@@ -39,7 +41,7 @@ int segment_too_new(const struct segment *segment, uint64_t offset, struct error
 
 static void cursor_close(struct cursor *cursor)
 {
-    if (cursor->segment)
+    if (cursor->segment && cursor->owns_fd)
         close(cursor->fd);
     cursor->segment = NULL;
 }
@@ -48,6 +50,22 @@ void cursor_release(struct cursor *cursor)
 {
     cursor_close(cursor);
     free(cursor->body.items);
+    free(cursor->packed.items);
+    *cursor = (struct cursor){.error = cursor->error};
+}
+
+static int open_file(const struct segment *segment, struct error *error)
+{
+    /* O_NONBLOCK, or a FIFO under a segment's name would hold the open for ever. */
+    int fd = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0)
+        return fd;
+    if (errno != ENOENT)
+        return path_error(error, -errno, "open", segment->path);
+    bool was_there = segment->header.magic != 0;
+    return was_there ? error_set(error, -ESTALE,
+                                 "%s was removed while it was being read; try again", segment->path)
+                     : segment_damaged(segment, 0, error, "the file is missing");
 }
 
 static int cursor_open(struct cursor *cursor, const struct segment *segment)
@@ -55,15 +73,13 @@ static int cursor_open(struct cursor *cursor, const struct segment *segment)
     if (cursor->segment == segment)
         return 0;
     cursor_close(cursor);
-    /* O_NONBLOCK, or a FIFO under a segment's name would hold the open for ever. */
-    cursor->fd = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (cursor->fd < 0 && errno == ENOENT)
-        return segment_damaged(segment, 0, cursor->error, "the file is missing");
+    cursor->owns_fd = segment->fd < 0;
+    cursor->fd = cursor->owns_fd ? open_file(segment, cursor->error) : segment->fd;
     if (cursor->fd < 0)
-        return path_error(cursor->error, -errno, "open", segment->path);
+        return cursor->fd;
     cursor->segment = segment;
-    if (cursor->headers_only)
-        posix_fadvise(cursor->fd, 0, 0, POSIX_FADV_RANDOM);
+    posix_fadvise(cursor->fd, 0, 0,
+                  cursor->headers_only ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
     return 0;
 }
 
@@ -102,33 +118,70 @@ static int check_segment_header(const struct segment *segment, struct segment_na
     return 0;
 }
 
-static int read_segment_start(struct cursor *cursor, struct segment *segment)
+int segment_measure(struct segment *segment, struct error *error)
 {
-    int status = cursor_read(cursor, segment, 0, &segment->header, sizeof segment->header);
-    if (status < 0)
-        return status;
     struct stat file;
-    if (fstat(cursor->fd, &file) < 0)
-        return path_error(cursor->error, -errno, "read", segment->path);
+    if ((segment->fd < 0 ? stat(segment->path, &file) : fstat(segment->fd, &file)) < 0)
+        return path_error(error, -errno, "read", segment->path);
     segment->bytes = (uint64_t)file.st_size;
     return 0;
 }
 
-int segment_load(struct segment *segment, const char *member_folder, struct segment_name name,
+static bool descriptors_run_short(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd >= limit.rlim_cur / 2;
+}
+
+static int load(struct segment *segment, struct segment_name name, struct error *error)
+{
+    segment->fd = open_file(segment, error);
+    if (segment->fd < 0)
+        return segment->fd;
+    struct cursor cursor = {.error = error, .headers_only = true};
+    int status = cursor_read(&cursor, segment, 0, &segment->header, sizeof segment->header);
+    cursor_release(&cursor);
+    if (status == 0)
+        status = segment_measure(segment, error);
+    if (descriptors_run_short(segment->fd))
+        segment_release_file(segment);
+    return status < 0 ? status : check_segment_header(segment, name, error);
+}
+
+int segment_open(const char *member_folder, struct segment_name name, struct segment **opened,
                  struct error *error)
 {
     char path[PATH_MAX];
+    *opened = NULL;
     int status = segment_path(path, member_folder, name, error);
     if (status < 0)
         return status;
-    segment->path = strdup(path);
-    if (!segment->path)
-        return path_error(error, -ENOMEM, "open", path);
+    struct segment *segment = malloc(sizeof *segment);
+    if (segment)
+        *segment = (struct segment){.path = strdup(path), .fd = -1};
+    status = segment && segment->path ? load(segment, name, error)
+                                      : path_error(error, -ENOMEM, "open", path);
+    if (status < 0)
+        segment_close(segment);
+    else
+        *opened = segment;
+    return status;
+}
 
-    struct cursor cursor = {.error = error, .headers_only = true};
-    status = read_segment_start(&cursor, segment);
-    cursor_release(&cursor);
-    return status < 0 ? status : check_segment_header(segment, name, error);
+void segment_release_file(struct segment *segment)
+{
+    if (segment->fd >= 0)
+        close(segment->fd);
+    segment->fd = -1;
+}
+
+void segment_close(struct segment *segment)
+{
+    if (!segment)
+        return;
+    segment_release_file(segment);
+    free(segment->path);
+    free(segment);
 }
 
 static bool header_is_valid(const struct record *record)
@@ -138,6 +191,24 @@ static bool header_is_valid(const struct record *record)
                record_header_checksum(&record->header, &record->segment->header, record->offset);
 }
 
+int record_check_place(const struct record *record, struct error *error)
+{
+    const struct segment *segment = record->segment;
+    if (!header_is_valid(record))
+        return segment_damaged(segment, record->offset, error,
+                               "a record's header fails its checksum");
+    if (record->offset > segment->bytes ||
+        record_end(&record->header, record->offset) > segment->bytes)
+        return segment_damaged(segment, record->offset, error, "a record is cut short");
+    return 0;
+}
+
+struct position record_end_position(const struct record *record)
+{
+    return (struct position){record->segment->header.index,
+                             record_end(&record->header, record->offset)};
+}
+
 int cursor_read_header(struct cursor *cursor, struct record *record)
 {
     const struct segment *segment = record->segment;
@@ -145,14 +216,7 @@ int cursor_read_header(struct cursor *cursor, struct record *record)
         return segment_damaged(segment, record->offset, cursor->error, "a record is cut short");
     int status =
         cursor_read(cursor, segment, record->offset, &record->header, sizeof record->header);
-    if (status < 0)
-        return status;
-    if (!header_is_valid(record))
-        return segment_damaged(segment, record->offset, cursor->error,
-                               "a record's header fails its checksum");
-    if (record_end(&record->header, record->offset) > segment->bytes)
-        return segment_damaged(segment, record->offset, cursor->error, "a record is cut short");
-    return 0;
+    return status < 0 ? status : record_check_place(record, cursor->error);
 }
 
 static int read_into_body(struct cursor *cursor, const struct segment *segment, uint64_t offset,
@@ -164,16 +228,76 @@ static int read_into_body(struct cursor *cursor, const struct segment *segment, 
     return cursor_read(cursor, segment, offset, cursor->body.items, length);
 }
 
+static int decompress_body(struct cursor *cursor, const struct record *record)
+{
+    __typeof__(cursor->body) frame = cursor->body;
+    size_t length = record->header.plain_bytes;
+    cursor->body = cursor->packed;
+    cursor->packed = frame;
+    bool is_sound =
+        length <= MAX_BODY_BYTES && ZSTD_getFrameContentSize(frame.items, frame.count) == length;
+    if (is_sound && ARRAY_RESERVE(&cursor->body, length) < 0)
+        return path_error(cursor->error, -ENOMEM, "read", record->segment->path);
+    if (!is_sound ||
+        ZSTD_decompress(cursor->body.items, length, frame.items, frame.count) != length)
+        return segment_damaged(record->segment, record->offset, cursor->error,
+                               "a record cannot be decompressed");
+    cursor->body.count = length;
+    return 0;
+}
+
 int cursor_read_body(struct cursor *cursor, const struct record *record)
 {
     uint64_t start = record->offset + sizeof record->header;
     size_t length = record_payload_offset(&record->header, record->offset) - start;
     int status = read_into_body(cursor, record->segment, start, length);
-    if (status == 0 && checksum(cursor->body.items, length, 0) != record->header.body_checksum)
+    if (status < 0)
+        return status;
+    if (checksum(cursor->body.items, length, 0) != record->header.body_checksum)
         return segment_damaged(record->segment, record->offset, cursor->error,
                                "a %.4s record fails its checksum",
                                (const char *)&record->header.type);
+    cursor->body.count = record->header.body_bytes;
+    return record->header.plain_bytes ? decompress_body(cursor, record) : 0;
+}
+
+int cursor_append_body(struct cursor *cursor, const struct record *record, struct buffer *out)
+{
+    int status = cursor_read_body(cursor, record);
+    if (status == 0 && buffer_append(out, cursor->body.items, cursor->body.count) < 0)
+        return path_error(cursor->error, -ENOMEM, "read", record->segment->path);
     return status;
+}
+
+void cursor_copy_body(const struct cursor *cursor, void *structure, size_t structure_bytes)
+{
+    memset(structure, 0, structure_bytes);
+    memcpy(structure, cursor->body.items, min_u64(structure_bytes, cursor->body.count));
+}
+
+int cursor_read_table(struct cursor *cursor, const struct record *record, size_t item_bytes,
+                      void *items_pointer, size_t *count)
+{
+    struct table_record table;
+    int status = cursor_read_body(cursor, record);
+    if (status < 0)
+        return status;
+    cursor_copy_body(cursor, &table, sizeof table);
+    /* Items only ever grow, and the bound keeps a small record from asking for much memory. */
+    if (table.item_bytes < item_bytes / 2 ||
+        cursor->body.count != sizeof table + (uint64_t)table.count * table.item_bytes)
+        return segment_damaged(record->segment, record->offset, cursor->error,
+                               "a table has the wrong size");
+
+    char *items = calloc((size_t)table.count + 1, item_bytes);
+    if (!items)
+        return path_error(cursor->error, -ENOMEM, "read", record->segment->path);
+    for (size_t i = 0; i < table.count; i++)
+        memcpy(items + i * item_bytes, cursor->body.items + sizeof table + i * table.item_bytes,
+               min_u64(table.item_bytes, item_bytes));
+    memcpy(items_pointer, &items, sizeof items);
+    *count = table.count;
+    return 0;
 }
 
 int cursor_find_barrier(struct cursor *cursor, const struct segment *segment, uint64_t offset,

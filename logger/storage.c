@@ -144,16 +144,27 @@ int storage_finish_write(struct storage *storage, struct storage_write *write)
     }
 }
 
+int storage_write_at(struct storage *storage, int fd, uint64_t offset, const void *bytes,
+                     size_t length)
+{
+    struct storage_write write = {.fd = fd, .offset = offset, .parts = {{(void *)bytes, length}}};
+    int status = storage->start_write(storage, &write);
+    return status < 0 ? status : storage_finish_write(storage, &write);
+}
+
+int storage_remove(struct storage *storage, const char *path, struct error *error)
+{
+    int status = storage->remove(storage, path);
+    return status < 0 && status != -ENOENT ? path_error(error, status, "remove", path) : 0;
+}
+
 int storage_put_file(struct storage *storage, const char *path, const void *bytes, size_t length,
                      struct error *error)
 {
     int fd = storage->create(storage, path);
     if (fd < 0)
         return path_error(error, fd, "create", path);
-    struct storage_write write = {.fd = fd, .parts = {{(void *)bytes, length}}};
-    int status = storage->start_write(storage, &write);
-    if (status == 0)
-        status = storage_finish_write(storage, &write);
+    int status = storage_write_at(storage, fd, 0, bytes, length);
     if (status == 0)
         status = storage->sync(storage, fd);
     close(fd);

@@ -3,6 +3,8 @@
 #ifndef PKFT_LOGGER_STORAGE_H
 #define PKFT_LOGGER_STORAGE_H
 
+#include <errno.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -37,6 +39,11 @@ struct storage {
     int (*truncate)(struct storage *storage, const char *path, uint64_t bytes);
 };
 
+static inline bool is_out_of_room(int code)
+{
+    return code == -ENOSPC || code == -EDQUOT;
+}
+
 /* Plain system calls. It has no state, so releasing it is optional. */
 struct storage *storage_pwrite(void);
 
@@ -46,6 +53,13 @@ struct storage *storage_open_uring(void);
 
 /* Waits for a write that was started, and carries on with it for as long as it comes up short. */
 int storage_finish_write(struct storage *storage, struct storage_write *write);
+
+/* Starts a write and finishes it. */
+int storage_write_at(struct storage *storage, int fd, uint64_t offset, const void *bytes,
+                     size_t length);
+
+/* One that is not there counts as removed. */
+int storage_remove(struct storage *storage, const char *path, struct error *error);
 
 /* Creates a file with these bytes and syncs it, though not its folder. */
 int storage_put_file(struct storage *storage, const char *path, const void *bytes, size_t length,

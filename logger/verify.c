@@ -29,6 +29,8 @@ struct verifier {
     const struct fingerprint_key *key;
     struct fingerprint zero_print;
     struct table table;
+    log_progress *progress;
+    void *context;
 };
 
 static int out_of_memory(const struct verifier *verifier)
@@ -115,7 +117,7 @@ static int start_from_parent(struct verifier *verifier, const struct log_epoch *
     table_release(&verifier->table);
     verifier->key = &epoch->branch->info.key;
     verifier->zero_print = fingerprint_page(verifier->key, NULL);
-    const struct log_epoch *parent = log_find_epoch(verifier->log, epoch->parent);
+    const struct log_epoch *parent = parent_of(verifier->log, epoch);
     if (!parent)
         return 0;
     int status = adopt_extents(verifier, parent);
@@ -157,7 +159,8 @@ static int check_digest(const struct verifier *verifier, const struct log_epoch 
         const struct extent_state *state = &verifier->table.states[i];
         const struct log_extent *extent = &verifier->table.extents[i];
         if (state->known_count < extent_page_count(extent))
-            return page_is_missing(commit, extent->id, bitmap_first_absent(state->known),
+            return page_is_missing(commit, extent->id,
+                                   bitmap_next(state->known, false, 0, extent_page_count(extent)),
                                    verifier->cursor.error);
         digest.half[0] += state->digest.half[0];
         digest.half[1] += state->digest.half[1];
@@ -169,34 +172,48 @@ static int check_digest(const struct verifier *verifier, const struct log_epoch 
     return 0;
 }
 
+static int check_host_state(struct verifier *verifier, const struct log_epoch *epoch)
+{
+    const struct record *blob = &records_of(verifier->log, epoch)->blob;
+    struct log_region *regions;
+    int status = log_read_regions(verifier->log, epoch, &regions, verifier->cursor.error);
+    free(regions);
+    return status < 0 || !blob->segment ? status : cursor_read_body(&verifier->cursor, blob);
+}
+
 static int verify_epoch(struct verifier *verifier, const struct log_epoch *epoch)
 {
     int status = table_describes_parent(verifier, epoch) ? 0 : start_from_parent(verifier, epoch);
     if (status == 0)
         status = adopt_extents(verifier, epoch);
+    if (status == 0)
+        status = check_host_state(verifier, epoch);
 
     const struct epoch_records *records = records_of(verifier->log, epoch);
     for (size_t i = records->first; status == 0 && i < records->end; i++) {
         const struct record *record = &verifier->log->records.items[i];
         status = record->header.type == RECORD_PAGES ? apply_pages(verifier, record)
                                                      : cursor_read_body(&verifier->cursor, record);
+        if (status == 0 && verifier->progress)
+            verifier->progress(verifier->context,
+                               record_end(&record->header, record->offset) - record->offset);
     }
     return status < 0 || epoch->unrestorable ? status : check_digest(verifier, epoch);
 }
 
 int log_verify(const struct log *log, log_progress *progress, void *context, struct error *error)
 {
-    struct verifier verifier = {
-        .log = log, .cursor = {.error = error}, .pages = malloc(sizeof *verifier.pages)};
+    struct verifier verifier = {.log = log,
+                                .cursor = {.error = error},
+                                .pages = malloc(sizeof *verifier.pages),
+                                .progress = progress,
+                                .context = context};
     if (!verifier.pages)
         return out_of_memory(&verifier);
 
     int status = 0;
-    for (size_t i = 0; status == 0 && i < log->epochs.count; i++) {
+    for (size_t i = 0; status == 0 && i < log->epochs.count; i++)
         status = verify_epoch(&verifier, &log->epochs.items[i]);
-        if (status == 0 && progress)
-            progress(context, &log->epochs.items[i]);
-    }
     table_release(&verifier.table);
     free(verifier.pages);
     cursor_release(&verifier.cursor);

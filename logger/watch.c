@@ -7,12 +7,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/buffer.h"
 #include "common/clock.h"
 #include "logger/process.h"
 #include "ringbuf/ring.h"
@@ -102,6 +104,37 @@ int watch_start(struct watch *watch, pid_t program, int channel, struct doorbell
         return error_set(error, -ESRCH, "there is no process %d to protect", program);
     int status = start_thread(watch, wait_for_end, error);
     return status < 0 || channel < 0 ? status : start_thread(watch, wait_for_unmapping, error);
+}
+
+/* Some sandboxes show no inode numbers. */
+static bool lists_mapping(char *maps, ino_t inode)
+{
+    char wanted[32];
+    snprintf(wanted, sizeof wanted, "%ju", (uintmax_t)inode);
+    for (char *line, mapped[32]; (line = strsep(&maps, "\n"));)
+        if (strstr(line, "/memfd:") && sscanf(line, "%*s %*s %*s %*s %31s", mapped) == 1 &&
+            (strcmp(mapped, wanted) == 0 || strcmp(mapped, "0") == 0))
+            return true;
+    return false;
+}
+
+/* A process that is not dumpable hides its mappings, and so does one whose first thread has ended.
+ * It must then at least be one that this user may signal. */
+int watch_check_sharing(const struct watch *watch, const struct stat *channel, struct error *error)
+{
+    char path[32];
+    struct buffer maps = {0};
+    snprintf(path, sizeof path, "/proc/%d/maps", watch->program);
+    bool is_hidden = buffer_read_file(&maps, path) < 0 || maps.length == 0;
+    bool is_own =
+        channel->st_uid == geteuid() && (is_hidden ? kill(watch->program, 0) == 0 || errno == ESRCH
+                                                   : lists_mapping(maps.bytes, channel->st_ino));
+    buffer_release(&maps);
+    return is_own ? 0
+                  : error_set(error, -EPERM,
+                              "pkft-logd serves only the program that started it, and that is not "
+                              "process %d",
+                              watch->program);
 }
 
 bool watch_saw_exec(const struct watch *watch)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "common/error.h"
@@ -26,6 +27,8 @@ int watch_reopen_channel(int fd);
  * this process. */
 int watch_start(struct watch *watch, pid_t program, int channel, struct doorbell *bell,
                 struct error *error);
+/* -EPERM unless the channel is this user's, and the program is one that has it mapped. */
+int watch_check_sharing(const struct watch *watch, const struct stat *channel, struct error *error);
 bool watch_has_ended(const struct watch *watch);
 /* Once it has ended: whether that was by an exec. */
 bool watch_saw_exec(const struct watch *watch);

@@ -6,34 +6,37 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "common/checksum.h"
 #include "common/clock.h"
 #include "common/map.h"
-#include "logger/appender.h"
-#include "logger/index.h"
-
-#define TAPE_RECORD_BYTES MIB
-#define PAYLOAD_BYTES ((size_t)MAX_PAGE_ENTRIES * PAGE_BYTES)
+#include "logger/head.h"
+#include "logger/owner.h"
+#include "logger/page_batch.h"
+#include "logger/succession.h"
+#include "logger/tail.h"
 
 struct writer {
-    struct appender appender;
+    struct writer_options options;
     char *folder;
-    char *former_segment; /* the last that the former owner wrote */
-    uint64_t generation;
-    struct branch_record branch;
+    struct succession plan;
+    struct token token;
+    struct appender appender;
+    struct head head;
+    int head_fd;
+    struct position needed_end; /* what follows may be dropped after a failure */
+    bool has_resigned;
+    struct writer_summary summary;
 
     /* As of the last commit, or of the parent. */
     struct log_extent *extents;
     size_t extent_count;
-    uint64_t commit_count;
+    struct buffer regions;
 
-    /* The open epoch. Pages wait until a record is full, so that they share its padding. */
-    struct page_entry entries[MAX_PAGE_ENTRIES];
-    size_t entry_count, payload_bytes;
-    char *payload, *payload_in_flight;
+    /* The open epoch. */
+    struct page_batch pages;
     struct buffer tape;
-    uint64_t data_pages, zero_pages;
+    uint64_t data_pages, zero_pages, blob_bytes;
     struct map page_ends; /* extent id -> one past its highest page, in place of a pointer */
 };
 
@@ -42,47 +45,27 @@ static int out_of_memory(const char *folder, struct error *error)
     return path_error(error, -ENOMEM, "write to", folder);
 }
 
-static int follow_log(struct writer *writer, const struct log *log, uint64_t parent_epoch,
-                      struct error *error)
-{
-    writer->generation = log->branches.count + 1;
-    writer->branch.first_epoch = log->epochs.count + 1;
-    if (log->segments.count) {
-        writer->branch.former_bytes = log->branches.items[log->branches.count - 1].file_bytes;
-        writer->former_segment = strdup(log->segments.items[log->segments.count - 1].path);
-        if (!writer->former_segment)
-            return out_of_memory(log->folder, error);
-    }
-    if (parent_epoch == 0)
-        return 0;
-
-    const struct log_epoch *parent;
-    int status = log_choose_epoch(log, parent_epoch, &parent, error);
-    if (status < 0)
-        return status;
-    writer->branch.parent_epoch = parent_epoch;
-    writer->branch.parent_seal = records_of(log, parent)->commit.header.checksum;
-    writer->extent_count = parent->extent_count;
-    return log_read_extents(log, parent, &writer->extents, error);
-}
-
 static int writer_init(struct writer *writer, const struct writer_options *options,
                        struct error *error)
 {
-    writer->folder = strdup(options->member_folder);
-    writer->payload = aligned_alloc(PAGE_BYTES, PAYLOAD_BYTES);
-    writer->payload_in_flight = aligned_alloc(PAGE_BYTES, PAYLOAD_BYTES);
-    if (!writer->folder || !writer->payload || !writer->payload_in_flight)
+    writer->head_fd = -1;
+    writer->options = *options;
+    writer->options.member_folder = writer->folder = strdup(options->member_folder);
+    if (!writer->folder || page_batch_init(&writer->pages, &writer->appender) < 0)
         return out_of_memory(options->member_folder, error);
-    writer->appender.storage = options->storage;
-    writer->appender.folder = writer->folder;
-    writer->appender.segment_bytes = options->segment_bytes;
 
-    struct log *log;
-    int status = log_open(writer->folder, &log, error);
-    if (status == 0)
-        status = follow_log(writer, log, options->parent_epoch, error);
-    log_close(log);
+    const struct succession *plan = &writer->plan;
+    int status = succession_plan(options, &writer->plan, error);
+    writer->extents = plan->extents;
+    writer->extent_count = plan->extent_count;
+    writer->appender = (struct appender){.storage = options->storage,
+                                         .folder = writer->folder,
+                                         .segment_bytes = options->segment_bytes,
+                                         .former_generation = plan->former_generation};
+    writer->summary = (struct writer_summary){.generation = plan->generation,
+                                              .parent_epoch = plan->branch.parent_epoch,
+                                              .first_epoch = plan->branch.first_epoch,
+                                              .follows_full_disk = plan->ran_out_of_room};
     return status;
 }
 
@@ -97,86 +80,146 @@ int writer_open(const struct writer_options *options, struct writer **opened, st
     return status;
 }
 
+static int write_head(struct writer *writer, struct error *error)
+{
+    return head_write(writer->options.storage, writer->folder, writer->head_fd, &writer->head,
+                      error);
+}
+
+/* That frees a full disk, and hides a commit whose sync failed. A follower may have seen that
+ * commit, so the head keeps its number from being used again. */
+static void drop_own_tail(struct writer *writer)
+{
+    writer->head.ran_out_of_room = is_out_of_room(writer->appender.failure_code);
+    write_head(writer, NULL);
+    tail_drop(writer->options.storage, writer->folder, writer->plan.generation, writer->needed_end,
+              NULL);
+}
+
+void writer_resign(struct writer *writer)
+{
+    struct storage *storage = writer->options.storage;
+    if (writer->has_resigned)
+        return;
+    writer->has_resigned = true;
+    appender_release(&writer->appender);
+    bool was_owner = *writer->token.path && storage->remove(storage, writer->token.path) == 0;
+    if (!was_owner || writer->head_fd < 0)
+        return;
+    owner_fence(storage, writer->folder, writer->plan.generation, NULL);
+    if (writer->appender.failure_code)
+        drop_own_tail(writer);
+}
+
 void writer_close(struct writer *writer)
 {
     if (!writer)
         return;
-    appender_release(&writer->appender);
+    writer_resign(writer);
+    if (writer->head_fd >= 0)
+        close(writer->head_fd);
+    page_batch_release(&writer->pages);
     map_release(&writer->page_ends, NULL);
     buffer_release(&writer->tape);
-    free(writer->payload_in_flight);
-    free(writer->payload);
+    buffer_release(&writer->regions);
     free(writer->extents);
-    free(writer->former_segment);
     free(writer->folder);
     free(writer);
+}
+
+const struct writer_summary *writer_summary(struct writer *writer)
+{
+    writer->summary.written_bytes = writer->appender.total_bytes;
+    return &writer->summary;
+}
+
+int writer_check_ownership(const struct writer *writer, struct error *error)
+{
+    return *writer->token.path ? token_check(&writer->token, error) : 0;
+}
+
+struct compaction writer_compaction(const struct writer *writer)
+{
+    return (struct compaction){.storage = writer->options.storage,
+                               .member_folder = writer->folder,
+                               .generation = writer->plan.generation,
+                               .token = &writer->token,
+                               .retention = {.keep = writer->options.keep}};
+}
+
+void writer_roll_at(struct writer *writer, uint64_t bytes)
+{
+    writer->appender.boundary_bytes = bytes;
+}
+
+/* A former owner on another host may have compacted the parent away since the plan was made. */
+static int check_plan_holds(const struct writer *writer, struct error *error)
+{
+    struct listing listing;
+    int status = folder_list(writer->folder, &listing, error);
+    bool has_new_base = listing.base != writer->plan.base;
+    bool has_heir = listing_last_segment(&listing).generation > writer->plan.generation;
+    listing_release(&listing);
+    if (status < 0 || has_heir || !has_new_base)
+        return status ?: has_heir ? owner_was_fenced(writer->folder, error) : 0;
+
+    struct succession again;
+    status = succession_plan(&writer->options, &again, error);
+    free(again.extents);
+    if (status == 0 && again.branch.first_epoch != writer->plan.branch.first_epoch)
+        return error_set(error, -EBUSY, "another process is still writing to %s", writer->folder);
+    return status;
 }
 
 /* An owner that was killed may have left its last commit, or its last segment's name, in the page
  * cache only. The new branch is about to rest on them. */
 static int sync_former_owner(const struct writer *writer, struct error *error)
 {
-    if (!writer->former_segment)
+    char path[PATH_MAX];
+    struct storage *storage = writer->options.storage;
+    if (writer->plan.last_segment.generation == 0)
         return 0;
-    int status = storage_sync_path(writer->appender.storage, writer->former_segment, error);
-    return status < 0 ? status : storage_sync_path(writer->appender.storage, writer->folder, error);
+    return segment_path(path, writer->folder, writer->plan.last_segment, error)
+               ?: storage_sync_path(storage, path, error)
+                  ?: storage_sync_path(storage, writer->folder, error);
+}
+
+static int take_over(struct writer *writer, struct error *error)
+{
+    struct storage *storage = writer->options.storage;
+    uint64_t generation = writer->plan.generation;
+    return token_create(&writer->token, storage, writer->folder, generation, error)
+               ?: owner_fence(storage, writer->folder, generation - 1, error)
+                  ?: check_plan_holds(writer, error) ?: sync_former_owner(writer, error);
+}
+
+static int start_head(struct writer *writer, struct error *error)
+{
+    writer->needed_end = appender_position(&writer->appender);
+    writer->head = (struct head){.generation = writer->plan.generation,
+                                 .branch_id = writer->appender.segment.branch_id,
+                                 .owner = writer->options.owner,
+                                 .end = writer->needed_end,
+                                 .next_epoch = writer->plan.branch.first_epoch};
+    writer->head_fd = head_create(writer->options.storage, writer->folder, error);
+    return writer->head_fd < 0 ? writer->head_fd : write_head(writer, error);
 }
 
 int writer_begin(struct writer *writer, const struct log_branch_info *info, struct error *error)
 {
+    struct succession *plan = &writer->plan;
     if (info->mode == 0 || info->fingerprint_version != FINGERPRINT_VERSION ||
         !memchr(info->device_name, '\0', sizeof info->device_name))
         return error_set(error, -EPROTO, "the description of the branch is not valid");
-    int status = sync_former_owner(writer, error);
-    if (status < 0)
-        return status;
-    writer->branch.wall_ns = clock_wall_ns();
-    writer->branch.info = *info;
-    struct new_record record = {RECORD_BRANCH, .fixed = {&writer->branch, sizeof writer->branch}};
-    return appender_start(&writer->appender, writer->generation, &record, error);
-}
-
-static int flush_pages(struct writer *writer, struct error *error)
-{
-    if (writer->entry_count == 0)
-        return 0;
-    char *filled = writer->payload;
-    struct new_record record = {
-        RECORD_PAGES, .fixed = {writer->entries, writer->entry_count * sizeof *writer->entries},
-        .payload = {filled, writer->payload_bytes}};
-    if (writer->payload_bytes) {
-        writer->payload = writer->payload_in_flight;
-        writer->payload_in_flight = filled;
-    }
-    writer->entry_count = writer->payload_bytes = 0;
-    return appender_add(&writer->appender, &record, error);
-}
-
-static bool extends_zero_run(const struct page_entry *last, uint64_t extent, uint32_t page)
-{
-    return last->encoding == ENCODING_ZERO && last->extent == extent &&
-           (uint64_t)last->page + last->count == page && last->count < MAX_ZERO_RUN;
-}
-
-static void add_zero_page(struct writer *writer, uint64_t extent, uint32_t page)
-{
-    struct page_entry *next = &writer->entries[writer->entry_count];
-    if (writer->entry_count && extends_zero_run(next - 1, extent, page))
-        next[-1].count++;
-    else
-        writer->entries[writer->entry_count++] =
-            (struct page_entry){extent, page, 1, ENCODING_ZERO, 0};
-    writer->zero_pages++;
-}
-
-static void add_data_page(struct writer *writer, uint64_t extent, uint32_t page, const void *bytes)
-{
-    /* The checksum is of the copy, which nobody else can change. */
-    void *copy = memcpy(writer->payload + writer->payload_bytes, bytes, PAGE_BYTES);
-    writer->entries[writer->entry_count++] =
-        (struct page_entry){extent, page, 1, ENCODING_RAW, checksum(copy, PAGE_BYTES, 0)};
-    writer->payload_bytes += PAGE_BYTES;
-    writer->data_pages++;
+    plan->branch.wall_ns = clock_wall_ns();
+    plan->branch.info = *info;
+    struct new_record record = {RECORD_BRANCH, .fixed = {&plan->branch, sizeof plan->branch}};
+    int status = take_over(writer, error)
+                     ?: appender_start(&writer->appender, plan->generation, &record, error);
+    if (status == 0 && plan->empty_generation)
+        status = tail_drop(writer->options.storage, writer->folder, plan->empty_generation,
+                           (struct position){0, 0}, error);
+    return status < 0 ? status : start_head(writer, error);
 }
 
 static uint64_t page_end(const struct writer *writer, uint64_t extent)
@@ -192,11 +235,10 @@ int writer_add_page(struct writer *writer, uint64_t extent, uint32_t page, const
     if (page >= page_end(writer, extent) &&
         map_put(&writer->page_ends, extent, (void *)((uintptr_t)page + 1)) < 0)
         return out_of_memory(writer->folder, error);
-    if (bytes)
-        add_data_page(writer, extent, page, bytes);
-    else
-        add_zero_page(writer, extent, page);
-    return writer->entry_count == MAX_PAGE_ENTRIES ? flush_pages(writer, error) : 0;
+    writer->data_pages += bytes != NULL;
+    writer->zero_pages += bytes == NULL;
+    return bytes ? page_batch_add(&writer->pages, extent, page, bytes, error)
+                 : page_batch_add_zeros(&writer->pages, extent, page, 1, error);
 }
 
 static int flush_tape(struct writer *writer, struct error *error)
@@ -222,6 +264,31 @@ int writer_add_tape(struct writer *writer, const void *bytes, size_t length, str
     return status;
 }
 
+int writer_set_regions(struct writer *writer, const struct log_region *regions, size_t count,
+                       struct error *error)
+{
+    struct buffer *logged = &writer->regions;
+    size_t length = count * sizeof *regions;
+    if (length == logged->length && (length == 0 || memcmp(regions, logged->bytes, length) == 0))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (!memchr(regions[i].name, '\0', REGION_TEXT_BYTES) ||
+            !memchr(regions[i].tag, '\0', REGION_TEXT_BYTES))
+            return error_set(error, -EPROTO, "a region's name or tag has no end");
+    logged->length = 0;
+    if (buffer_append(logged, regions, length) < 0)
+        return out_of_memory(writer->folder, error);
+    return appender_add_table(&writer->appender, RECORD_REGIONS, regions, count, sizeof *regions,
+                              error);
+}
+
+int writer_set_blob(struct writer *writer, const void *bytes, size_t length, struct error *error)
+{
+    struct new_record record = {RECORD_BLOB, .fixed = {(void *)bytes, length}};
+    writer->blob_bytes = length;
+    return appender_add(&writer->appender, &record, error);
+}
+
 static int check_extents(const struct writer *writer, const struct log_extent *extents,
                          size_t count, struct error *error)
 {
@@ -243,7 +310,7 @@ static int check_extents(const struct writer *writer, const struct log_extent *e
 static bool extents_are_logged(const struct writer *writer, const struct log_extent *extents,
                                size_t count)
 {
-    return writer->commit_count && count == writer->extent_count &&
+    return writer->summary.commit_count && count == writer->extent_count &&
            (count == 0 || memcmp(extents, writer->extents, count * sizeof *extents) == 0);
 }
 
@@ -257,39 +324,57 @@ static int add_extents(struct writer *writer, const struct log_extent *extents, 
         copy[i] = extents[i];
     writer->extents = copy;
     writer->extent_count = count;
-
-    struct extents_record table = {(uint32_t)count, sizeof *copy};
-    struct new_record record = {RECORD_EXTENTS, .fixed = {&table, sizeof table},
-                                .rest = {copy, count * sizeof *copy}};
-    return appender_add(&writer->appender, &record, error);
+    return appender_add_table(&writer->appender, RECORD_EXTENTS, copy, count, sizeof *copy, error);
 }
 
 /* A reader takes a barrier as proof that everything before it was durable. */
 static int add_barrier(struct writer *writer, const struct new_record *barrier, struct error *error)
 {
-    int status = appender_sync(&writer->appender, error);
+    int status =
+        appender_add(&writer->appender, barrier, error) ?: appender_sync(&writer->appender, error);
     if (status == 0)
-        status = appender_add(&writer->appender, barrier, error);
-    return status < 0 ? status : appender_sync(&writer->appender, error);
+        writer->head.end = writer->needed_end = appender_position(&writer->appender);
+    return status;
 }
 
-static int add_commit(struct writer *writer, const struct log_cut *cut, struct error *error)
+static struct commit_record describe_commit(const struct writer *writer, const struct log_cut *cut)
 {
     struct commit_record commit = {
-        .epoch = writer->branch.first_epoch + writer->commit_count++,
+        .epoch = writer->head.next_epoch,
         .wall_ns = clock_wall_ns(),
         .chain = writer->appender.chain,
         .data_pages = writer->data_pages,
         .zero_pages = writer->zero_pages,
         .extent_count = writer->extent_count,
+        .region_count = writer->regions.length / sizeof(struct log_region),
         .cut = *cut,
     };
     for (size_t i = 0; i < writer->extent_count; i++)
         commit.protected_bytes += writer->extents[i].length;
-    writer->data_pages = writer->zero_pages = 0;
+    return commit;
+}
+
+/* Only the second check of the token is needed to keep the promise; see owner.c. */
+static int add_commit(struct writer *writer, const struct log_cut *cut, struct error *error)
+{
+    int status = appender_sync(&writer->appender, error) ?: token_check(&writer->token, error);
+    if (status < 0)
+        return status;
+    struct commit_record commit = describe_commit(writer, cut);
+    writer->head.next_epoch++;
+    status = add_barrier(
+        writer, &(struct new_record){RECORD_COMMIT, .fixed = {&commit, sizeof commit}}, error);
+    if (status < 0)
+        return status;
+
+    writer->head.epoch = commit.epoch;
+    writer->head.seal = writer->appender.last.header.checksum;
+    writer->summary.commit_count++;
+    writer->summary.committed_bytes = writer->appender.total_bytes;
+    writer->summary.state_bytes = commit.protected_bytes + writer->blob_bytes;
+    writer->data_pages = writer->zero_pages = writer->blob_bytes = 0;
     map_release(&writer->page_ends, NULL);
-    struct new_record record = {RECORD_COMMIT, .fixed = {&commit, sizeof commit}};
-    return add_barrier(writer, &record, error);
+    return token_check(&writer->token, error) ?: write_head(writer, error);
 }
 
 int writer_commit(struct writer *writer, const struct log_cut *cut,
@@ -302,7 +387,7 @@ int writer_commit(struct writer *writer, const struct log_cut *cut,
     if (status == 0 && !extents_are_logged(writer, extents, extent_count))
         status = add_extents(writer, extents, extent_count, error);
     if (status == 0)
-        status = flush_pages(writer, error);
+        status = page_batch_flush(&writer->pages, error);
     return status < 0 ? status : add_commit(writer, cut, error);
 }
 
@@ -319,15 +404,27 @@ int writer_sync(struct writer *writer, struct error *error)
     return appender_sync(&writer->appender, error);
 }
 
-int writer_revoke(struct writer *writer, uint64_t first, uint64_t last, const char *reason,
-                  struct error *error)
+int writer_revoke_back(struct writer *writer, uint64_t last, uint64_t count, const char *reason,
+                       struct error *error)
 {
-    uint64_t before = writer->branch.first_epoch - 1;
-    struct revoke_record range = {before + first, before + last};
+    uint64_t before = writer->plan.branch.first_epoch - 1, own = min_u64(count, last);
+    struct revoke_record range = {before + last - own + 1, before + last,
+                                  writer->plan.branch.carries_on ? count - own : 0};
+    if (own == 0 && range.ancestors == 0)
+        return 0;
     struct new_record record = {RECORD_REVOKE, .fixed = {&range, sizeof range},
                                 .rest = {(void *)reason, strlen(reason)}};
-    int status = appender_add(&writer->appender, &record, error);
+    int status =
+        appender_add(&writer->appender, &record, error) ?: appender_sync(&writer->appender, error);
+    if (status < 0)
+        return status;
+    writer->needed_end = appender_position(&writer->appender);
+    writer->head.last_revoked_epoch = max_u64(writer->head.last_revoked_epoch, range.last_epoch);
+
     /* Without a barrier, a damaged revocation would pass for tail and bring its epochs back. */
-    return status < 0 ? status
-                      : add_barrier(writer, &(struct new_record){.type = RECORD_SYNCED}, error);
+    status = add_barrier(writer, &(struct new_record){.type = RECORD_SYNCED}, error);
+    if (status < 0)
+        return status;
+    writer->head.revocation_end = writer->head.end;
+    return write_head(writer, error);
 }

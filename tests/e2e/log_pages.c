@@ -33,7 +33,7 @@ static int print_epoch(const struct log *log, uint64_t number, bool everything, 
             printf("extent %" PRIu64 " %" PRIx64 " %" PRIx64 "\n", extents[i].id,
                    extents[i].address, extents[i].address + extents[i].length);
     free(extents);
-    return (everything ? log_read_pages : log_read_changes)(log, epoch, print_page, NULL, error);
+    return log_read_changes(log, everything ? 0 : epoch->parent, epoch, print_page, NULL, error);
 }
 
 int main(int argc, char **argv)

@@ -79,8 +79,10 @@ static int write_branch(struct storage *storage, const char *member_folder, uint
                         struct sample_progress *progress, struct error *error)
 {
     struct writer *writer;
-    struct writer_options options = {storage, member_folder, sample[first].parent,
-                                     SAMPLE_SEGMENT_BYTES};
+    struct writer_options options = {.storage = storage,
+                                     .member_folder = member_folder,
+                                     .parent_epoch = sample[first].parent,
+                                     .segment_bytes = SAMPLE_SEGMENT_BYTES};
     struct log_branch_info info;
     fake_branch_info(&info, first);
     int status = writer_open(&options, &writer, error);

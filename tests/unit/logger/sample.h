@@ -14,7 +14,7 @@
 
 enum {
     SAMPLE_EPOCHS = 6,
-    SAMPLE_SEGMENT_BYTES = 20000 /* so that each branch rolls */
+    SAMPLE_SEGMENT_BYTES = 15000 /* so that each branch rolls */
 };
 
 /* How far the writer had promised, when it finished or first failed. */

@@ -408,7 +408,9 @@ void fake_run(const char *dir, const char *name, char *const *command,
     require(enrol_member(storage_pwrite(), &enrolment, member_folder, &error) == 0, error.text);
 
     struct writer *writer;
-    struct writer_options options = {storage_pwrite(), member_folder, 0, WRITER_SEGMENT_BYTES};
+    struct writer_options options = {.storage = storage_pwrite(),
+                                     .member_folder = member_folder,
+                                     .segment_bytes = WRITER_SEGMENT_BYTES};
     struct log_branch_info info;
     fake_branch_info(&info, 0);
     require(writer_open(&options, &writer, &error) == 0, error.text);

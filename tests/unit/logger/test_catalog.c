@@ -101,7 +101,7 @@ Test(catalog, processes_that_enrol_at_once_share_their_leaders_run)
     };
     for (unsigned i = 0; i < PROCESSES; i++) {
         struct run_record run = {1, i % 2 ? "odd" : "even", "/", LIST("mpirun"), (char **)none};
-        struct enrolment enrolment = {scratch, "job", &run, "rank-0", true, false, NULL};
+        struct enrolment enrolment = {scratch, "job", &run, "rank-0", true, false, false, NULL};
         if (fork() == 0)
             _exit(enrol_member(storage_pwrite(), &enrolment, member, NULL) < 0);
     }

@@ -24,6 +24,8 @@ static void write_sample(void)
     struct sample_progress progress;
     scratch_setup();
     assert_ok(sample_write(storage_pwrite(), scratch, &progress, &error), error);
+    /* As a power failure may leave it. test_head.c covers what the head adds. */
+    cr_assert_eq(unlink(in_scratch("head")), 0);
 }
 
 TestSuite(damage, .init = write_sample, .fini = scratch_teardown, .timeout = 240);
@@ -240,7 +242,7 @@ static void write_foreign_branch(uint32_t extra_type, bool commit_names_its_reco
         struct log_extent extent;
         uint64_t new_field;
     } wider[] = {{fake_extent(1, 0), 1}, {fake_extent(2, 0), 1}};
-    struct extents_record table = {COUNT_OF(wider), sizeof *wider};
+    struct table_record table = {COUNT_OF(wider), sizeof *wider};
     record = (struct new_record){RECORD_EXTENTS, .fixed = {&table, sizeof table},
                                  .rest = {wider, sizeof wider}};
     assert_ok(appender_add(&appender, &record, &error), error);

@@ -97,7 +97,10 @@ Test(log, the_committed_log_of_version_1_still_opens_whole)
 static struct writer *begin(uint64_t parent_epoch)
 {
     struct writer *writer;
-    struct writer_options options = {storage_pwrite(), scratch, parent_epoch, WRITER_SEGMENT_BYTES};
+    struct writer_options options = {.storage = storage_pwrite(),
+                                     .member_folder = scratch,
+                                     .parent_epoch = parent_epoch,
+                                     .segment_bytes = WRITER_SEGMENT_BYTES};
     fake_branch_info(&info, 0);
     assert_ok(writer_open(&options, &writer, &error), error);
     assert_ok(writer_begin(writer, &info, &error), error);
@@ -166,8 +169,8 @@ Test(log, changes_are_only_the_epochs_own_live_pages)
     write_sample(storage_pwrite());
     struct log *log = open_log(scratch);
     struct tally second = {0}, fourth = {0};
-    assert_ok(log_read_changes(log, log_find_epoch(log, 2), count_page, &second, &error), error);
-    assert_ok(log_read_changes(log, log_find_epoch(log, 4), count_page, &fourth, &error), error);
+    assert_ok(log_read_changes(log, 1, log_find_epoch(log, 2), count_page, &second, &error), error);
+    assert_ok(log_read_changes(log, 2, log_find_epoch(log, 4), count_page, &fourth, &error), error);
     cr_assert(second.data_pages == 1 && second.zero_pages == 0 && second.seed_sum == 12);
     cr_assert(fourth.data_pages == 1 && fourth.zero_pages == 2 && fourth.seed_sum == 14);
     log_close(log);
@@ -239,7 +242,7 @@ Test(log, a_former_owner_is_fenced)
     struct writer *heir = begin(1);
     for (unsigned i = 0; i < 2; i++) {
         add_page(former, 1, 0, 666);
-        assert_ok(commit(former, 1), error);
+        cr_assert_eq(commit(former, 1), -ESTALE);
     }
     add_page(heir, 1, 0, 2);
     assert_ok(commit(heir, 1), error);
@@ -264,7 +267,9 @@ Test(log, a_former_owner_is_fenced)
 Test(log, only_one_writer_gets_a_generation)
 {
     struct writer *late;
-    struct writer_options options = {storage_pwrite(), scratch, 0, WRITER_SEGMENT_BYTES};
+    struct writer_options options = {.storage = storage_pwrite(),
+                                     .member_folder = scratch,
+                                     .segment_bytes = WRITER_SEGMENT_BYTES};
     assert_ok(writer_open(&options, &late, &error), error);
     writer_close(begin(0));
     cr_assert_eq(writer_begin(late, &info, &error), -EBUSY);

@@ -49,7 +49,7 @@ static void check_order(const struct storage_write *write)
         cr_assert(!disk.data_unsynced && !disk.name_unsynced, "a barrier came before a sync");
         disk.barriers++;
     }
-    disk.data_unsynced = true;
+    disk.data_unsynced |= type != (uint32_t)HEAD_MAGIC;
 }
 
 static int faulty_start_write(struct storage *storage, const struct storage_write *write)
@@ -170,7 +170,8 @@ Test(storage, short_writes_are_carried_on)
 Test(storage, nothing_is_tried_after_a_failed_sync)
 {
     struct writer *writer;
-    struct writer_options options = {faulty(storage_pwrite(), 0), scratch, 0, GIB};
+    struct writer_options options = {
+        .storage = faulty(storage_pwrite(), 0), .member_folder = scratch, .segment_bytes = GIB};
     struct log_branch_info info;
     fake_branch_info(&info, 0);
     assert_ok(writer_open(&options, &writer, &error), error);
@@ -181,8 +182,8 @@ Test(storage, nothing_is_tried_after_a_failed_sync)
 
     cr_assert_eq(writer_sync(writer, &error), -ENOSPC);
     cr_assert_eq(writer_commit(writer, &(struct log_cut){0}, NULL, 0, &error), -ENOSPC);
-    writer_close(writer);
     cr_assert_eq(disk.operations, disk.failing);
+    writer_close(writer);
 }
 
 Test(storage, a_run_appears_whole_or_not_at_all)
@@ -190,7 +191,8 @@ Test(storage, a_run_appears_whole_or_not_at_all)
     struct run_record run = {1, "leader", "/", (char *[]){"train", NULL}, (char *[]){NULL}};
     for (unsigned nth = 1;; nth++) {
         char folder[PATH_MAX];
-        struct enrolment enrolment = {in_scratch("a/b"), "job", &run, "train", false, false, NULL};
+        struct enrolment enrolment = {
+            in_scratch("a/b"), "job", &run, "train", false, false, false, NULL};
         int status = enrol_member(faulty(storage_pwrite(), nth), &enrolment, folder, &error);
         cr_assert_eq(status, disk.operations < nth ? 0 : -ENOSPC, "operation %u", nth);
 

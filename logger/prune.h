@@ -1,0 +1,12 @@
+/* Frees the disk space of a member that is not running. */
+#ifndef PKFT_LOGGER_PRUNE_H
+#define PKFT_LOGGER_PRUNE_H
+
+#include "logger/storage.h"
+
+/* Takes the member's lock, or gives -EBUSY; drops the tail; and compacts. `keep` is how many of the
+ * newest epochs stay, or 0 for as many as the program kept. */
+int prune_member(struct storage *storage, const char *member_folder, uint64_t keep,
+                 struct error *error);
+
+#endif
