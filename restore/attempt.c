@@ -2,12 +2,14 @@
 #include "restore/attempt.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "logger/process.h"
+#include "restore/cuts.h"
 #include "restore/environment.h"
 #include "restore/signals.h"
 #include "restore/text.h"
@@ -71,8 +73,47 @@ static bool handle_signal(struct watch *watch, uint64_t timeout_ns)
     return number != 0;
 }
 
+static bool pause_unless_ended(void *context, uint64_t pause_ns)
+{
+    struct watch *watch = context;
+    handle_signal(watch, pause_ns);
+    return !watch->has_ended;
+}
+
+/* A rehearsal's run, and a standby's, may be another process's. */
+static bool may_take_last_cut(const struct watch *watch)
+{
+    const struct attempt *attempt = watch->attempt;
+    return !(attempt->plan->flags & (RESUME_REHEARSE | RESUME_FOLLOW)) && attempt->plan->grace_ns &&
+           !BOARD_READ(watch->board, fault) && !(attempt->choice && verdict_is_all_in_replay());
+}
+
+static void report_last_cut(const char *member, uint64_t epoch, const char *problem)
+{
+    if (problem)
+        tell("no last cut of %s: %s", member, problem);
+    else
+        tell("the last cut of %s is epoch %" PRIu64, member, epoch);
+}
+
+static void take_last_cut(struct watch *watch)
+{
+    struct runs runs = {0};
+    struct error error;
+    int status;
+    const struct catalog_run *run = attempt_find_run(watch->attempt, false, &runs, &status, &error);
+    if (status < 0)
+        tell("no last cut: %s", error.text);
+    else if (run && !run_is_of_regions(run))
+        cuts_take(run, &(struct cut_wait){watch->attempt->plan->grace_ns, pause_unless_ended,
+                                          report_last_cut, watch});
+    runs_release(&runs);
+}
+
 static void terminate(struct watch *watch)
 {
+    if (may_take_last_cut(watch))
+        take_last_cut(watch);
     if (watch->has_ended)
         return;
     child_signal(&watch->child, SIGTERM);

@@ -118,6 +118,8 @@ static int choose_epoch(struct choice *choice, size_t member, uint64_t number, b
     int status = log_open(run->members[member].folder, &log, error);
     if (status == 0)
         status = log_choose_epoch(log, number, &epoch, error);
+    if (log && log_loss(log))
+        tell("%s", log_loss(log));
     if (status == 0)
         choice->progress += 1 + (choice->is_of_regions ? epoch->cut.step : epoch->cut.calls);
     if (status == 0 && (number || run->members[member].status.state != MEMBER_FINISHED)) {

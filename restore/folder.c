@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "logger/reader.h"
+#include "restore/text.h"
+
 int folder_make_absolute(const char *folder, char absolute[PATH_MAX], struct error *error)
 {
     if (realpath(folder, absolute))
@@ -95,6 +98,19 @@ int folder_set_aside(const char *dir, const struct catalog_run *run, char new_id
         if (errno != EEXIST && errno != ENOTEMPTY && errno != ENOTDIR)
             return error_set(error, -EIO, "cannot rename %s to %s: %m", run->folder, path);
     }
+}
+
+void folder_tell_durability(const char *absolute_dir)
+{
+    char path[PATH_MAX];
+    struct log_medium medium;
+    snprintf(path, sizeof path, "%s", absolute_dir);
+    char *slash;
+    while (access(path, F_OK) < 0 && (slash = strrchr(path, '/')) > path)
+        *slash = '\0';
+    if (log_find_medium(path, &medium, NULL) == 0 &&
+        (strcmp(medium.kind, "memory") == 0 || strcmp(medium.kind, "dax") == 0))
+        tell("%s is in memory, so the log survives %s", absolute_dir, medium.survives);
 }
 
 int folder_check_private(const char *dir, const char *run_folder, struct error *error)

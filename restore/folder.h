@@ -21,4 +21,7 @@ int folder_check_private(const char *dir, const char *run_folder, struct error *
 int folder_set_aside(const char *dir, const struct catalog_run *run, char new_id[PATH_MAX],
                      struct error *error);
 
+/* Warns if the directory, which need not exist yet, is only in memory. */
+void folder_tell_durability(const char *absolute_dir);
+
 #endif

@@ -80,6 +80,7 @@ static int restore(const struct command_line *line, int *exit_status, struct err
     struct ending ending = {0};
     int status = choose(&filter, &wish, &choice, error) ?: check_choice(&choice, plan.flags, error);
     if (status == 0) {
+        folder_tell_durability(choice.runs.dir);
         status = supervise_resume(&plan, &choice, &ending, error);
     }
     *exit_status = ending.exit_status;

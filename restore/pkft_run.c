@@ -144,6 +144,7 @@ static int take_turn(struct job *job, bool is_restart, struct error *error)
         status = 0;
     if (status == 0 && !is_restart) {
         job->restarts.furthest = choice.progress;
+        folder_tell_durability(choice.runs.dir);
     }
     if (status == 0 &&
         (!is_restart || restarts_begin(&job->restarts, &job->ending, choice.progress)))

@@ -265,7 +265,9 @@ def main():
     failed = [result["seed"] for result in results if result["failed"]]
     for name, count in sorted(counts.items()):
         print(f"{count:6}  {name}")
-    print(f"{counts.total():6}  kills passed (simulated GPU); seeds that failed: {failed or 'none'}")
+    print(
+        f"{counts.total():6}  kills passed (simulated GPU); seeds that failed: {failed or 'none'}"
+    )
     return bool(failed)
 
 

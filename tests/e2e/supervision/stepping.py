@@ -11,9 +11,9 @@ OUTPUT = "".join(f"step {step}\n" for step in range(1, STEPS + 1))
 SETTINGS = {"PKFT_INTERVAL": "2launches", "PKFT_STAGING": "1MiB"}
 
 
-def start_run(lab, *options, command=COMMAND, **variables):
+def start_run(lab, *options, command=COMMAND, inside=(), **variables):
     tool = [BUILD / "bin/pkft-run", "--dir", lab.log, "--name", "job", *options, "--"]
-    return lab.start([*tool, *command], **variables)
+    return lab.start([*inside, *tool, *command], **variables)
 
 
 def run(lab, *options, **more):

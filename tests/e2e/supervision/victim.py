@@ -46,7 +46,9 @@ class Witness:
             self.header = mmap.mmap(channel.fileno(), channel_layout()[0], prot=mmap.PROT_READ)
 
     def durable_epoch(self):
-        first, commits = (struct.unpack_from("Q", self.header, at)[0] for at in channel_layout()[1:])
+        first, commits = (
+            struct.unpack_from("Q", self.header, at)[0] for at in channel_layout()[1:]
+        )
         return first + commits - 1 if commits else 0
 
 

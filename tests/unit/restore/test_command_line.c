@@ -1,4 +1,4 @@
-/* What the three tools share: help, version, usage errors and bad settings. */
+/* What the tools share: help, version, usage errors and bad settings. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 
 TOOL_SUITE(command_line);
 
-static char *const tools[] = {"pkft-run", "pkft-restore", "pkft-inspect"};
+static char *const tools[] = {"pkft-run", "pkft-restore", "pkft-inspect", "pkft-ctl"};
 
 Test(command_line, help_and_version_work_whatever_the_settings)
 {
@@ -37,6 +37,10 @@ Test(command_line, a_mistake_is_named_and_gives_64)
         {{"pkft-run", "--on-diverge=retry", "--", "true"}, "fail or fresh"},
         {{"pkft-run", "--grace=10", "--", "true"}, "--grace needs a time"},
         {{"pkft-restore", "--follow", "--rehearse"}, "--follow goes with none"},
+        {{"pkft-ctl"}, "give cut or prune"},
+        {{"pkft-ctl", "cut", "--keep=1"}, "goes with prune"},
+        {{"pkft-ctl", "prune", "--keep=0"}, "from 1"},
+        {{"pkft-ctl", "cut", "--timeout=soon"}, "needs a time"},
         {{"pkft-restore", "-xy"}, "unknown option -xy"},
         {{"pkft-restore", "--epoch", "0"}, "from 1"},
         {{"pkft-restore", "--epoch", "last"}, "\"last\""},
