@@ -77,6 +77,16 @@ static int check_log_directory(const char *dir, struct error *error)
                          file.st_mode & S_ISVTX ? 0 : file.st_mode, error);
 }
 
+/* A live owner's compaction removes files while they are being listed. */
+static int check_entry(const FTSENT *entry, struct error *error)
+{
+    if (was_examined(entry))
+        return check_private(entry->fts_path, entry->fts_statp->st_uid, entry->fts_statp->st_mode,
+                             error);
+    bool has_gone = entry->fts_errno == ENOENT && entry->fts_level > FTS_ROOTLEVEL + 1;
+    return has_gone ? 0 : cannot_examine(entry->fts_path, entry->fts_errno, error);
+}
+
 int folder_set_aside(const char *dir, const struct catalog_run *run, char new_id[PATH_MAX],
                      struct error *error)
 {
@@ -123,9 +133,7 @@ int folder_check_private(const char *dir, const char *run_folder, struct error *
     if (!walk)
         return cannot_examine(run_folder, errno, error);
     for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
-        status = was_examined(entry) ? check_private(entry->fts_path, entry->fts_statp->st_uid,
-                                                     entry->fts_statp->st_mode, error)
-                                     : cannot_examine(entry->fts_path, entry->fts_errno, error);
+        status = check_entry(entry, error);
     fts_close(walk);
     return status;
 }

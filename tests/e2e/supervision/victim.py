@@ -11,6 +11,7 @@ import subprocess
 import time
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from harness import BUILD
 from harness.lab import TIMEOUT
@@ -42,7 +43,7 @@ class Witness:
 
     def __init__(self, daemon):
         self.daemon = daemon
-        with open(f"/proc/{daemon}/fd/0", "rb") as channel:
+        with Path(f"/proc/{daemon}/fd/0").open("rb") as channel:
             self.header = mmap.mmap(channel.fileno(), channel_layout()[0], prot=mmap.PROT_READ)
 
     def durable_epoch(self):

@@ -84,6 +84,7 @@ void harness_begin(void)
     install(build, "bin/pkft-run", "bin/pkft-run");
     install(build, "bin/pkft-restore", "bin/pkft-restore");
     install(build, "bin/pkft-inspect", "bin/pkft-inspect");
+    install(build, "bin/pkft-ctl", "bin/pkft-ctl");
     install(build, "tests/unit/restore/libmarker.so", "lib/libpkft.so");
 }
 
