@@ -66,6 +66,7 @@ include tests/simgpu/cudart/local.am
 include tests/e2e/members/local.am
 include tests/e2e/races/local.am
 include tests/e2e/models/local.am
+include tests/e2e/regions/local.am
 include tests/e2e/runtime/local.am
 include tests/e2e/frameworks/local.am
 include tests/e2e/numba_suite/local.am

@@ -128,6 +128,12 @@ static int lock_member(struct daemon *daemon)
         return status;
     daemon->lock = member_lock(daemon->storage, daemon->member_folder, (pid_t)daemon->request.pid,
                                &daemon->error);
+    struct member_status holder;
+    if (daemon->lock == -EBUSY && daemon->request.carries_on &&
+        catalog_member_status(daemon->member_folder, &holder, NULL) == 0 &&
+        holder.state == MEMBER_RUNNING && holder.program_pid != (pid_t)daemon->request.pid)
+        return error_set(&daemon->error, -ESTALE, "process %d has taken %s over",
+                         holder.program_pid, daemon->member_folder);
     return daemon->lock < 0 ? daemon->lock : 0;
 }
 

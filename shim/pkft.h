@@ -25,6 +25,8 @@ extern "C" {
 /* As a step: the newest that every rank has. */
 #define PKFT_NEWEST UINT64_MAX
 
+#define PKFT_MAX_BLOB_BYTES (UINT64_C(256) << 20)
+
 struct pkft;
 struct CUstream_st; /* what CUstream and cudaStream_t point to */
 
@@ -56,6 +58,9 @@ struct pkft_region {
     uint64_t address; /* in device memory */
     uint64_t length;
     uint64_t kind; /* enum pkft_kind */
+    /* 0, or the size of the blocks in which it is written and freed, such as a KV block or an
+     * adapter page. It only chooses the operators that scan the region. */
+    uint64_t block_bytes;
 };
 
 struct pkft_step {

@@ -10,14 +10,9 @@ enum {
     INBOUND_SLOTS = 4 * BATCH_PAGES
 };
 
-struct inbound {
-    struct page_ring on_host, on_device;
-    uint64_t filled, posted;
-};
-
 struct applier {
     struct epochs *epochs;
-    struct inbound inbound[MAX_CONTEXTS];
+    enum task_kind kind;
 };
 
 static int open_inbound(struct inbound *inbound, struct error *error)
@@ -34,11 +29,13 @@ static int open_inbound(struct inbound *inbound, struct error *error)
     return status;
 }
 
-static void post_batch(struct inbound *inbound, struct tracker *tracker)
+static void post_batch(const struct applier *applier, struct tracker *tracker)
 {
+    struct inbound *inbound = &tracker->inbound;
     ring_publish(inbound->on_host.ring, inbound->filled);
-    executor_post(&tracker->executor,
-                  (struct task){TASK_APPLY, inbound->filled - inbound->posted, inbound->on_device});
+    executor_post(
+        &tracker->executor,
+        (struct task){applier->kind, inbound->filled - inbound->posted, inbound->on_device});
     inbound->posted = inbound->filled;
 }
 
@@ -53,7 +50,7 @@ static bool every_ring_has_room(struct epochs *epochs)
 int apply_page(struct applier *applier, const struct extent *extent, uint32_t page,
                const void *bytes, struct error *error)
 {
-    struct inbound *inbound = &applier->inbound[extent->context];
+    struct inbound *inbound = &applier->epochs->trackers[extent->context].inbound;
     *page_ring_tag(inbound->on_host, inbound->filled) =
         (struct page_tag){extent->first_group, page, bytes ? PAGE_DATA : PAGE_ZERO};
     if (bytes)
@@ -62,13 +59,14 @@ int apply_page(struct applier *applier, const struct extent *extent, uint32_t pa
         return 0;
 
     struct epochs *epochs = applier->epochs;
-    post_batch(inbound, &epochs->trackers[extent->context]);
+    post_batch(applier, &epochs->trackers[extent->context]);
     return epochs_advance(epochs, error) ?: epochs_wait(epochs, every_ring_has_room, error);
 }
 
-static int define_extents(struct epochs *epochs, struct tracker *tracker, struct error *error)
+static int prepare(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
-    return tracker_update(tracker, epochs->extents, &epochs->key, error);
+    return (tracker->inbound.on_device.ring ? 0 : open_inbound(&tracker->inbound, error))
+               ?: tracker_update(tracker, epochs->extents, &epochs->key, error);
 }
 
 static int read_digest(struct epochs *epochs, struct tracker *tracker, struct error *error)
@@ -77,51 +75,63 @@ static int read_digest(struct epochs *epochs, struct tracker *tracker, struct er
     return tracker_read_totals(tracker, error);
 }
 
-static int apply_and_verify(struct applier *applier, struct source *source, struct error *error)
+static int put_pages(struct applier applier, struct source *source, struct digest *expected,
+                     struct error *error)
 {
-    struct epochs *epochs = applier->epochs;
-    struct digest expected;
-    int status = epochs_for_all(epochs, define_extents, error)
-                     ?: source->read(source, applier, &expected, error);
+    struct epochs *epochs = applier.epochs;
+    int status = epochs_for_all(epochs, prepare, error);
     if (status < 0)
         return status;
 
-    /* Memory that is mapped twice is verified only once every context has applied its pages. */
+    /* Even after a failure no page is left behind in a ring, to be applied with the next epoch's.
+     */
+    status = source->read(source, &applier, expected, error);
     FOR_EACH_TRACKER (tracker, epochs)
-        post_batch(&applier->inbound[tracker->slot], tracker);
-    status = epochs_wait(epochs, epochs_is_drained, error);
-    FOR_EACH_TRACKER (tracker, epochs)
-        executor_post(&tracker->executor,
-                      (struct task){.kind = TASK_VERIFY, .items = tracker->table.group_count});
-    status = status ?: epochs_wait(epochs, epochs_is_drained, error) ?: epochs_for_all(epochs, read_digest, error);
-    if (status < 0)
-        return status;
+        post_batch(&applier, tracker);
+    int drained = epochs_wait(epochs, epochs_is_drained, status < 0 ? NULL : error);
+    return status ?: drained;
+}
 
+static int check_digest(struct epochs *epochs, struct digest expected, struct error *error)
+{
+    int status = epochs_for_all(epochs, read_digest, error);
     struct digest found = epochs_digest(epochs);
-    if (memcmp(&found, &expected, sizeof found) != 0)
+    if (status == 0 && memcmp(&found, &expected, sizeof found) != 0)
         return error_set(
             error, -EBADMSG,
             "the pages on the GPU do not have the epoch's digest; run pkft-inspect verify");
-    return 0;
+    return status;
+}
+
+static int verify(struct epochs *epochs, struct error *error)
+{
+    FOR_EACH_TRACKER (tracker, epochs)
+        executor_post(&tracker->executor,
+                      (struct task){.kind = TASK_VERIFY, .items = tracker->table.group_count});
+    return epochs_wait(epochs, epochs_is_drained, error);
 }
 
 int apply_epoch(struct epochs *epochs, struct source *source, struct error *error)
 {
-    struct applier applier = {.epochs = epochs};
-    int status = 0;
-    FOR_EACH_TRACKER (tracker, epochs) {
-        driver_enter(tracker->context);
-        status = status ?: open_inbound(&applier.inbound[tracker->slot], error);
-        driver_leave();
-    }
-    status = status ?: apply_and_verify(&applier, source, error);
+    /* Memory that is mapped twice is verified only once every context has applied its pages. */
+    struct digest expected = {{0, 0}};
+    int status = put_pages((struct applier){epochs, TASK_APPLY}, source, &expected, error)
+                     ?: verify(epochs, error) ?: check_digest(epochs, expected, error);
 
     /* After a failure a lease may still be reading the rings, which then go with their contexts. */
     FOR_EACH_TRACKER (tracker, epochs) {
         driver_enter(tracker->context);
-        if (!epochs_is_leased(epochs) && applier.inbound[tracker->slot].on_host.ring)
-            driver.cuMemFreeHost(applier.inbound[tracker->slot].on_host.ring);
+        if (!epochs_is_leased(epochs) && tracker->inbound.on_host.ring)
+            driver.cuMemFreeHost(tracker->inbound.on_host.ring);
+        tracker->inbound = (struct inbound){0};
         driver_leave();
     }
     return status;
+}
+
+int apply_changes(struct epochs *epochs, struct source *source, struct error *error)
+{
+    struct digest expected = {{0, 0}};
+    return put_pages((struct applier){epochs, TASK_PATCH}, source, &expected, error)
+               ?: check_digest(epochs, expected, error);
 }

@@ -22,4 +22,8 @@ int apply_page(struct applier *applier, const struct extent *extent, uint32_t pa
 /* The program's streams are idle and no cut has been taken. -EBADMSG if the digest differs. */
 int apply_epoch(struct epochs *epochs, struct source *source, struct error *error);
 
+/* The same, for extents that share no memory. It may be repeated, and the source then gives only
+ * the pages that differ; it takes no longer than they need. */
+int apply_changes(struct epochs *epochs, struct source *source, struct error *error);
+
 #endif

@@ -8,53 +8,43 @@
 #include <stdlib.h>
 
 #include "common/message.h"
+#include "shim/epoch/audit.h"
 #include "shim/epoch/start_over.h"
 
 enum {
-    CUTS_PER_ROTATION = 256, /* of the audit's slice */
-    MAX_PRE_COPIES = 8,
+    MAX_PRE_COPIES = 8
 };
 
 struct findings {
     uint64_t changed, staged;
     uint64_t missed, missed_address;
+    uint64_t broken_address, spoiled;
 };
 
-static int register_ring(struct epochs *epochs, const struct tracker *tracker, struct error *error)
-{
-    if (epochs->ring_context)
-        return 0;
-    struct page_ring pages = epochs->sink->pages;
-    int status = DRIVER(error, cuMemHostRegister_v2, pages.ring, page_ring_bytes(pages.slots),
-                        CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-    epochs->ring_context = status == 0 ? tracker->context : NULL;
-    epochs->registered_ring = pages.ring;
-    return status;
-}
-
-static struct range next_audit_slice(const struct epochs *epochs, struct tracker *tracker)
-{
-    uint64_t groups = tracker->table.group_count, start = tracker->audit_cursor;
-    tracker->audit_cursor = epochs->audits_everything
-                                ? groups
-                                : min_u64(start + divide_up(groups, CUTS_PER_ROTATION), groups);
-    return (struct range){start, tracker->audit_cursor};
-}
-
+/* A twin that is still running could mark a card between the fold and the clearing. */
 static int first_pass(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
-    return register_ring(epochs, tracker, error)
-        ?: tracker_update(tracker, epochs->extents, &epochs->key, error)
-        ?: tracker_fold(tracker, epochs->extents, &epochs->written, error)
-        ?: tracker_capture(tracker, next_audit_slice(epochs, tracker), error);
+    bool clears_cards = epochs->written.cards && !epochs->is_concurrent;
+    if (tracker->executor.is_leased)
+        executor_ask_to_leave(&tracker->executor);
+    return tracker_update(tracker, epochs->extents, &epochs->key, error)
+        ?: tracker_touch(tracker, epochs->extents, &epochs->written, error)
+        ?: tracker_discard(tracker, epochs->extents, &epochs->discarded, error)
+        ?: tracker_fold(tracker, &epochs->written, error)
+        ?: (clears_cards ? tracker_clear_cards(tracker, error) : 0)
+        ?: tracker_capture(tracker, audit_next_slice(epochs, tracker), error);
 }
 
+/* It reads all of an extent that has broken its promise, to find how long ago that may have been.
+ */
 static int later_pass(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
-    int status = epochs->written.everything
-                     ? tracker_fold(tracker, epochs->extents, &epochs->written, error)
-                     : 0;
-    return status ?: tracker_capture(tracker, (struct range){0, 0}, error);
+    const struct extent *broken = epochs->open.broken;
+    struct range groups =
+        broken && broken->context == tracker->slot ? tracker_groups_of(broken) : (struct range){0};
+    return tracker_fold(tracker, &epochs->written, error)
+               ?: tracker_capture(tracker, (struct audit_slice){groups.start, groups.end, true},
+                                  error);
 }
 
 static int post_tasks(struct tracker *tracker, struct page_ring pages, struct error *error)
@@ -83,6 +73,7 @@ static int run_pass(struct epochs *epochs,
     epochs->open.flags |= epochs->written.everything ? CUT_SCANNED : 0;
     int status = epochs_for_all(epochs, pass, error);
     write_set_clear(&epochs->written);
+    epochs->discarded.list.count = 0;
 
     *found = (struct findings){0};
     FOR_EACH_TRACKER (tracker, epochs) {
@@ -93,6 +84,9 @@ static int run_pass(struct epochs *epochs,
         found->staged += min_u64(counts->changed, tracker->table.staging_slots);
         found->missed += counts->missed;
         found->missed_address = counts->missed_address ?: found->missed_address;
+        found->broken_address = counts->broken_address ?: found->broken_address;
+        found->spoiled = max_u64(found->spoiled, counts->spoiled);
+        tracker->may_have_suspects |= counts->broken_address != 0;
         status = post_tasks(tracker, epochs->sink->pages, error);
     }
     return status;
@@ -102,7 +96,7 @@ static int run_pass(struct epochs *epochs,
 static void report_miss(struct epochs *epochs, const struct findings *found)
 {
     struct error reason;
-    uint64_t spoiled = epochs->commits - epochs->audited_commits;
+    uint64_t spoiled = epochs->commits - epochs->rotations[AUDIT_IN_CUT].passed;
     error_set(&reason, 0,
               "the audit found a changed page that was not tracked, at %#" PRIx64 " (%" PRIu64
               " in all)",
@@ -111,30 +105,9 @@ static void report_miss(struct epochs *epochs, const struct findings *found)
             spoiled);
     if (spoiled)
         epochs->sink->revoke(epochs->sink, spoiled, reason.text);
-    epochs->audited_commits = epochs->rotation_start = epochs->commits;
+    epochs->rotations[AUDIT_IN_CUT] = (struct rotation){epochs->commits, epochs->commits};
     epochs->open.missed_pages += found->missed;
     epochs->is_aliased = epochs->written.everything = true;
-}
-
-/* A rotation that has ended vouches for the epochs that existed after its first slice. */
-static void note_audit_progress(struct epochs *epochs, bool began_rotation)
-{
-    if (began_rotation)
-        epochs->rotation_start = epochs->commits;
-    FOR_EACH_TRACKER (tracker, epochs)
-        if (tracker->audit_cursor < tracker->table.group_count)
-            return;
-    epochs->audited_commits = epochs->rotation_start;
-    FOR_EACH_TRACKER (tracker, epochs)
-        tracker->audit_cursor = 0;
-}
-
-static bool is_between_rotations(struct epochs *epochs)
-{
-    FOR_EACH_TRACKER (tracker, epochs)
-        if (tracker->audit_cursor)
-            return false;
-    return true;
 }
 
 static bool should_pre_copy(struct epochs *epochs, uint64_t changed)
@@ -161,12 +134,13 @@ static int commit(struct epochs *epochs, const struct capture_request *request,
     size_t count = 0;
     for (size_t i = 0; i < extents->list.count; i++) {
         const struct extent *extent = &extents->list.items[i];
-        if (extent->has_groups)
+        if (extent->has_groups && extent->promise != PROMISE_IMMUTABLE)
             list[count++] = (struct log_extent){extent->id, extent->address, extent->length,
                                                 extent->kind, extent->context};
     }
     qsort(list, count, sizeof *list, by_id);
 
+    bool is_audited = epochs->audits_everything && !epochs->is_concurrent;
     struct channel_commit epoch = {
         .page_position = page_position,
         .cut = {.digest = epochs_digest(epochs),
@@ -176,7 +150,9 @@ static int commit(struct epochs *epochs, const struct capture_request *request,
                 .stall_ns = epochs->open.stall_ns,
                 .run_ns = request->run_ns,
                 .missed_pages = epochs->open.missed_pages,
-                .flags = epochs->open.flags | (epochs->audits_everything ? CUT_AUDITED : 0)},
+                .flags = epochs->open.flags | (is_audited ? CUT_AUDITED : 0),
+                .step = request->step,
+                .unaudited = audit_end_cut(epochs, true)},
     };
     epochs->sink->commit(epochs->sink, &epoch, list, count);
     free(list);
@@ -188,9 +164,22 @@ static int commit(struct epochs *epochs, const struct capture_request *request,
     return 0;
 }
 
+static int gauge_breach(struct epochs *epochs, uint64_t address, struct capture_result *result,
+                        struct error *error)
+{
+    struct findings found = {0};
+    epochs->open.broken = extents_find(epochs->extents, address);
+    int status = epochs_wait(epochs, epochs_is_drained, error)
+                     ?: run_pass(epochs, later_pass, &found, error);
+    epochs->open.broken = NULL;
+    result->broken_address = address;
+    result->spoiled = min_u64(found.spoiled, epochs->commits);
+    return status;
+}
+
 /* Gives the epoch's end in the page ring, or leaves the epoch open. */
-static int capture(struct epochs *epochs, bool must_close, bool *closes, uint64_t *page_position,
-                   struct error *error)
+static int capture(struct epochs *epochs, bool must_close, struct capture_result *result,
+                   uint64_t *page_position, struct error *error)
 {
     for (bool is_first = true;; is_first = false) {
         struct findings found;
@@ -200,11 +189,14 @@ static int capture(struct epochs *epochs, bool must_close, bool *closes, uint64_
             return status;
 
         *page_position += found.staged;
-        *closes = found.changed == found.staged && !found.missed;
-        if (*closes)
+        result->is_committed =
+            found.changed == found.staged && !found.missed && !found.broken_address;
+        if (result->is_committed)
             return 0;
         if (found.missed) {
             report_miss(epochs, &found);
+        } else if (found.broken_address) {
+            return gauge_breach(epochs, found.broken_address, result, error);
         } else if (!must_close && should_pre_copy(epochs, found.changed)) {
             epochs->open.pre_copies++;
             epochs->open.changed = found.changed;
@@ -222,18 +214,21 @@ int capture_epoch(struct epochs *epochs, struct capture_request request,
                   struct capture_result *result, struct error *error)
 {
     uint64_t started_ns = clock_now_ns(), page_position;
+    *result = (struct capture_result){0};
     int status = epochs_has_lost_sink(epochs)
                      ? epochs_advance(epochs, error) ?: epochs_start_over(epochs, error)
                      : 0;
+    status = status ?: epochs_register_ring(epochs, epochs->sink->pages, error);
     if (status < 0)
         return status;
 
-    bool begins_rotation = is_between_rotations(epochs);
     epochs->captures++;
-    status = capture(epochs, request.must_close, &result->is_committed, &page_position, error);
+    audit_begin_cut(epochs);
+    status = capture(epochs, request.must_close, result, &page_position, error);
     result->stall_ns = epochs->open.stall_ns += clock_now_ns() - started_ns;
     if (status == 0 && result->is_committed)
         status = commit(epochs, &request, page_position, error);
-    note_audit_progress(epochs, begins_rotation);
+    else if (status == 0 && !result->broken_address)
+        audit_end_cut(epochs, false);
     return status ?: epochs_advance(epochs, error);
 }

@@ -15,6 +15,19 @@ struct tracker *epochs_next_tracker(struct epochs *epochs, struct tracker *previ
     return NULL;
 }
 
+void epochs_begin_anew(struct epochs *epochs, struct sink *sink)
+{
+    epochs->sink = sink;
+    epochs->sink_losses = sink->losses;
+    epochs->captures = epochs->commits = epochs->durable_commits = 0;
+    epochs->open = (struct open_epoch){0};
+    for (unsigned kind = 0; kind < AUDIT_KINDS; kind++) {
+        epochs->rotations[kind] = (struct rotation){0};
+        FOR_EACH_TRACKER (tracker, epochs)
+            tracker->audit_cursors[kind] = 0;
+    }
+}
+
 void epochs_drop_context(struct epochs *epochs, unsigned slot)
 {
     if (epochs->ring_context == epochs->trackers[slot].context)
@@ -105,6 +118,40 @@ static bool ring_has_room(const struct sink *sink)
     return ring_room(ring, sink->pages.slots, load_acquire(&ring->published)) >= ROUND_PAGES;
 }
 
+int epochs_register_ring(struct epochs *epochs, struct page_ring pages, struct error *error)
+{
+    const struct tracker *tracker = epochs_next_tracker(epochs, NULL);
+    if (epochs->ring_context || !tracker)
+        return 0;
+    driver_enter(tracker->context);
+    int status = DRIVER(error, cuMemHostRegister_v2, pages.ring, page_ring_bytes(pages.slots),
+                        CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    driver_leave();
+    epochs->ring_context = status == 0 ? tracker->context : NULL;
+    epochs->registered_ring = pages.ring;
+    return status;
+}
+
+void epochs_unregister_ring(struct epochs *epochs)
+{
+    if (!epochs->ring_context)
+        return;
+    driver_enter(epochs->ring_context);
+    driver.cuMemHostUnregister(epochs->registered_ring);
+    driver_leave();
+    epochs->ring_context = NULL;
+}
+
+int epochs_lease(struct epochs *epochs, struct tracker *tracker, struct error *error)
+{
+    tracker->table.commits = epochs->commits;
+    driver_enter(tracker->context);
+    int status = tracker_flush_forgotten(tracker, error)
+                     ?: executor_lease(&tracker->executor, &tracker->table, error);
+    driver_leave();
+    return status;
+}
+
 int epochs_advance(struct epochs *epochs, struct error *error)
 {
     int status = epochs->sink->attend(epochs->sink, &epochs->durable_commits, error);
@@ -117,12 +164,7 @@ int epochs_advance(struct epochs *epochs, struct error *error)
     struct tracker *tracker = first_with_tasks(epochs);
     if (status < 0 || is_leased || !tracker || !ring_has_room(epochs->sink))
         return status;
-
-    driver_enter(tracker->context);
-    status = tracker_flush_forgotten(tracker, error)
-                 ?: executor_lease(&tracker->executor, &tracker->table, error);
-    driver_leave();
-    return status;
+    return epochs_lease(epochs, tracker, error);
 }
 
 /* Grows whenever the GPU or the consumer does anything. */
@@ -167,6 +209,7 @@ static int visit(struct epochs *epochs,
 {
     int status = 0;
     FOR_EACH_TRACKER (tracker, epochs) {
+        tracker->table.commits = epochs->commits;
         driver_enter(tracker->context);
         status = status ?: step(epochs, tracker, error);
         driver_leave();

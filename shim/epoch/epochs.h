@@ -7,6 +7,12 @@
 #include "shim/epoch/tracker.h"
 #include "shim/memory/layout.h"
 
+/* In commits. */
+struct rotation {
+    uint64_t start;  /* at its first slice */
+    uint64_t passed; /* the start of the last that has ended */
+};
+
 struct epochs {
     struct extents *extents;
     struct sink *sink;
@@ -18,8 +24,10 @@ struct epochs {
     uint64_t sink_losses; /* as of the last start; after another, the tasks are void */
 
     struct write_set written;
-    bool is_aliased; /* a write may reach pages that neither its cards nor its range name */
-    unsigned pauses; /* calls under way that wait for running kernels */
+    struct ranges discarded; /* after those ranges were written, but perhaps before the rest */
+    bool is_concurrent;      /* the program's work may run during the cut */
+    bool is_aliased;         /* a write may reach pages that neither its cards nor its range name */
+    unsigned pauses;         /* calls under way that wait for running kernels */
 
     uint64_t captures, commits, durable_commits;
 
@@ -28,11 +36,12 @@ struct epochs {
         unsigned pre_copies;
         uint64_t changed; /* at its last capture */
         uint64_t stall_ns, missed_pages, flags;
+        bool begins_rotation;
+        const struct extent *broken; /* during the pass that gauges its breach */
     } open;
     bool pre_copy_is_futile; /* the last one did not shrink */
 
-    /* Epochs up to `audited_commits` have passed a whole rotation of the audit. */
-    uint64_t rotation_start, audited_commits;
+    struct rotation rotations[AUDIT_KINDS];
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
@@ -41,6 +50,9 @@ struct epochs {
          (tracker) = epochs_next_tracker(epochs, tracker))
 /* NOLINTEND(bugprone-macro-parentheses) */
 struct tracker *epochs_next_tracker(struct epochs *epochs, struct tracker *previous);
+
+/* Starts to count epochs for another sink. Nothing is in flight. */
+void epochs_begin_anew(struct epochs *epochs, struct sink *sink);
 
 /* For a context that no longer exists. Its extents have been forgotten. */
 void epochs_drop_context(struct epochs *epochs, unsigned slot);
@@ -61,6 +73,12 @@ bool epochs_is_in_flight(struct epochs *epochs);
 /* No epoch is in flight, unless it waits for its next capture. */
 bool epochs_is_ready(struct epochs *epochs);
 
+/* Pins a page ring, unless one is, and unpins it. Both may wait for running kernels. */
+int epochs_register_ring(struct epochs *epochs, struct page_ring pages, struct error *error);
+void epochs_unregister_ring(struct epochs *epochs);
+
+/* There must be none running. */
+int epochs_lease(struct epochs *epochs, struct tracker *tracker, struct error *error);
 /* Starts a lease if there is work and none is running. It does not wait. */
 int epochs_advance(struct epochs *epochs, struct error *error);
 

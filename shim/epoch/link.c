@@ -87,10 +87,16 @@ int link_open(const struct channel_request *request, struct channel_header **hea
     return status;
 }
 
+void link_hang_up(struct channel_header *header)
+{
+    store_release(&header->hung_up, 1);
+    doorbell_ring(&header->to_daemon);
+}
+
 void link_close(struct channel_header *header)
 {
     if (!header)
         return;
-    store_release(&header->hung_up, 1);
+    link_hang_up(header);
     munmap(header, channel_bytes());
 }

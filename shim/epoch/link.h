@@ -7,6 +7,8 @@
 /* Starts a daemon, and waits until it holds the member's lock. */
 int link_open(const struct channel_request *request, struct channel_header **header,
               struct error *error);
+/* The daemon drains the channel and ends. */
+void link_hang_up(struct channel_header *header);
 /* Accepts NULL. A daemon that still lives drains the channel and ends. */
 void link_close(struct channel_header *header);
 

@@ -7,31 +7,24 @@ static int drop_tasks(struct epochs *epochs, struct tracker *tracker, struct err
     return executor_drop_tasks(&tracker->executor, tracker->table.state, error);
 }
 
-static void let_go_of_ring(struct epochs *epochs)
-{
-    if (epochs->ring_context) {
-        driver_enter(epochs->ring_context);
-        driver.cuMemHostUnregister(epochs->registered_ring);
-        driver_leave();
-    }
-    epochs->ring_context = NULL;
-    epochs->sink->adopt(epochs->sink);
-}
-
 int epochs_start_over(struct epochs *epochs, struct error *error)
 {
     int status = epochs_for_all(epochs, drop_tasks, error);
-    for (size_t i = 0; i < epochs->extents->list.count && status == 0; i++)
-        if (epochs_forget(epochs, &epochs->extents->list.items[i]) < 0)
+    for (size_t i = 0; i < epochs->extents->list.count && status == 0; i++) {
+        struct extent *extent = &epochs->extents->list.items[i];
+        if (extent->promise != PROMISE_IMMUTABLE && epochs_forget(epochs, extent) < 0)
             status = error_no_memory(error);
+    }
     if (status < 0)
         return status;
 
-    let_go_of_ring(epochs);
+    epochs_unregister_ring(epochs);
+    epochs->sink->adopt(epochs->sink);
     epochs->open = (struct open_epoch){0};
     epochs->pre_copy_is_futile = false;
     epochs->commits = epochs->durable_commits;
-    epochs->audited_commits = epochs->rotation_start = epochs->commits;
+    for (unsigned kind = 0; kind < AUDIT_KINDS; kind++)
+        epochs->rotations[kind] = (struct rotation){epochs->commits, epochs->commits};
     epochs->sink_losses = epochs->sink->losses;
     return 0;
 }

@@ -35,7 +35,8 @@ static int allocate_table(struct tracker *tracker, CUdevice device, uint64_t sta
         ?: allocate(&table->staged_tags, table->staging_slots * sizeof *table->staged_tags, error)
         ?: allocate(&table->staged_pages, table->staging_slots * PAGE_BYTES, error)
         ?: DRIVER(error, cuMemsetD8Async, (CUdeviceptr)table->state, 0, sizeof *table->state, tracker->executor.stream)
-        ?: DRIVER(error, cuMemHostAlloc, (void **)&tracker->totals, sizeof *tracker->totals, 0);
+        ?: DRIVER(error, cuMemHostAlloc, (void **)&tracker->totals, sizeof *tracker->totals, CU_MEMHOSTALLOC_DEVICEMAP)
+        ?: DRIVER(error, cuMemHostGetDevicePointer_v2, (CUdeviceptr *)&table->report, tracker->totals, 0);
 }
 
 int tracker_init(struct tracker *tracker, unsigned slot, CUcontext context, uint64_t staging_bytes,
@@ -67,7 +68,14 @@ void tracker_release(struct tracker *tracker)
 static struct edit edit_of(enum edit_kind kind, const struct extent *extent, uint64_t start,
                            uint64_t end)
 {
-    return (struct edit){kind, extent->first_group, extent->id, extent->address, start, end};
+    return (struct edit){.kind = (uint8_t)kind,
+                         .promise = (uint8_t)extent->promise,
+                         .tile_pages = (uint16_t)extent->tile_pages,
+                         .first_group = extent->first_group,
+                         .extent = extent->promise == PROMISE_IMMUTABLE ? 0 : extent->id,
+                         .address = extent->address,
+                         .start = start,
+                         .end = end};
 }
 
 static int launch_edits(struct tracker *tracker, struct edits *edits, struct error *error)
@@ -89,7 +97,7 @@ static int launch_edits(struct tracker *tracker, struct edits *edits, struct err
     return status;
 }
 
-static struct range groups_of(const struct extent *extent)
+struct range tracker_groups_of(const struct extent *extent)
 {
     return (struct range){extent->first_group,
                           extent->first_group + divide_up(extent->length, GROUP_BYTES)};
@@ -99,9 +107,9 @@ int tracker_forget(struct tracker *tracker, struct extent *extent)
 {
     if (!extent->has_groups)
         return 0;
-    extent->has_groups = false;
+    extent->has_groups = extent->is_sealed = false;
     return ARRAY_PUSH(&tracker->forgotten, edit_of(EDIT_FORGET, extent, 0, extent->length))
-               ?: ranges_remove(&tracker->used_groups, groups_of(extent));
+               ?: ranges_remove(&tracker->used_groups, tracker_groups_of(extent));
 }
 
 int tracker_flush_forgotten(struct tracker *tracker, struct error *error)
@@ -140,8 +148,8 @@ static int define_new_extents(struct tracker *tracker, struct extents *extents, 
         extent->first_group = (uint32_t)ranges_find_gap(&tracker->used_groups, 0,
                                                         divide_up(extent->length, GROUP_BYTES));
         extent->has_groups = true;
-        group_count = max_u64(group_count, groups_of(extent).end);
-        if (ranges_add(&tracker->used_groups, groups_of(extent)) < 0 ||
+        group_count = max_u64(group_count, tracker_groups_of(extent).end);
+        if (ranges_add(&tracker->used_groups, tracker_groups_of(extent)) < 0 ||
             ARRAY_PUSH(&edits, edit_of(EDIT_DEFINE, extent, 0, extent->length)) < 0)
             status = error_no_memory(error);
     }
@@ -166,37 +174,82 @@ int tracker_update(struct tracker *tracker, struct extents *extents,
     return status ?: tracker_flush_forgotten(tracker, error) ?: define_new_extents(tracker, extents, error);
 }
 
-static int add_touches(const struct tracker *tracker, const struct extents *extents,
-                       struct range written, struct edits *edits)
+/* What an edit of a range of addresses comes to in one extent. */
+static struct edit clip_edit(enum edit_kind kind, const struct extent *extent, struct range range)
 {
-    int status = 0;
-    for (size_t i = extents_search(extents, written.start); i < extents->list.count && status == 0;
-         i++) {
-        const struct extent *extent = &extents->list.items[i];
-        if (extent->address >= written.end)
-            break;
-        if (extent->context == tracker->slot && extent->has_groups)
-            status =
-                ARRAY_PUSH(edits, edit_of(EDIT_TOUCH, extent,
-                                          max_u64(written.start, extent->address) - extent->address,
-                                          min_u64(written.end - extent->address, extent->length)));
+    uint64_t start = max_u64(range.start, extent->address) - extent->address;
+    uint64_t end = min_u64(range.end - extent->address, extent->length);
+    if (kind == EDIT_DISCARD) {
+        start = round_up(start, PAGE_BYTES);
+        end -= end < extent->length ? end % PAGE_BYTES : 0;
     }
-    return status;
+    return edit_of(kind, extent, start, end);
 }
 
-int tracker_fold(struct tracker *tracker, const struct extents *extents,
-                 const struct write_set *writes, struct error *error)
+/* `is_scanned` leaves out the extents that a scan reaches. */
+static int edit_ranges(struct tracker *tracker, const struct extents *extents, enum edit_kind kind,
+                       const struct ranges *ranges, bool is_scanned, struct error *error)
 {
-    struct edits touches = {0};
-    uint32_t everything = writes->everything;
-    for (size_t i = 0; i < writes->ranges.list.count && !everything; i++)
-        everything = add_touches(tracker, extents, writes->ranges.list.items[i], &touches) < 0;
+    struct edits edits = {0};
+    for (size_t nth = 0; nth < ranges->list.count; nth++) {
+        struct range range = ranges->list.items[nth];
+        for (size_t i = extents_search(extents, range.start);
+             i < extents->list.count && extents->list.items[i].address < range.end; i++) {
+            const struct extent *extent = &extents->list.items[i];
+            struct edit edit = clip_edit(kind, extent, range);
+            if (extent->context != tracker->slot || !extent->has_groups || edit.start >= edit.end ||
+                (is_scanned && extent->promise == PROMISE_NONE) ||
+                (kind == EDIT_DISCARD && extent->promise == PROMISE_IMMUTABLE))
+                continue;
+            if (ARRAY_PUSH(&edits, edit) < 0) {
+                free(edits.items);
+                return error_no_memory(error);
+            }
+        }
+    }
+    return launch_edits(tracker, &edits, error);
+}
 
-    struct executor *executor = &tracker->executor;
-    uint64_t groups = tracker->table.group_count;
-    return launch_edits(tracker, &touches, error)
-        ?: executor_launch(executor, KERNEL_FOLD, groups, 1, (void *[]){&tracker->table, &everything}, error)
-        ?: executor_launch(executor, KERNEL_CLEAR_CARDS, groups, 1, (void *[]){&tracker->table}, error);
+int tracker_touch(struct tracker *tracker, const struct extents *extents,
+                  const struct write_set *writes, struct error *error)
+{
+    return edit_ranges(tracker, extents, EDIT_TOUCH, &writes->ranges, writes->everything, error);
+}
+
+int tracker_discard(struct tracker *tracker, const struct extents *extents,
+                    const struct ranges *discarded, struct error *error)
+{
+    return edit_ranges(tracker, extents, EDIT_DISCARD, discarded, false, error);
+}
+
+int tracker_demote(struct tracker *tracker, const struct extent *extent, struct error *error)
+{
+    struct edits edits = {0};
+    if (ARRAY_PUSH(&edits, edit_of(EDIT_DEMOTE, extent, 0, extent->length)) < 0)
+        return error_no_memory(error);
+    return launch_edits(tracker, &edits, error);
+}
+
+static uint64_t warps_for_a_thread_each(const struct tracker *tracker)
+{
+    return divide_up(tracker->table.group_count, 32);
+}
+
+int tracker_fold(struct tracker *tracker, const struct write_set *writes, struct error *error)
+{
+    uint32_t has_cards = writes->cards;
+    uint32_t scanned = (uint32_t)writes->everything << PROMISE_NONE | (uint32_t)writes->declared_too
+                                                                          << PROMISE_DECLARED;
+    if (!scanned && !has_cards)
+        return 0;
+    return executor_launch(&tracker->executor, KERNEL_FOLD, warps_for_a_thread_each(tracker), 1,
+                           (void *[]){&tracker->table, &scanned, &has_cards}, error);
+}
+
+int tracker_clear_cards(struct tracker *tracker, struct error *error)
+{
+    return executor_launch(&tracker->executor, KERNEL_CLEAR_CARDS, warps_for_a_thread_each(tracker),
+                           1, (void *[]){&tracker->table}, error);
 }
 
 int tracker_read_totals(struct tracker *tracker, struct error *error)
@@ -206,12 +259,19 @@ int tracker_read_totals(struct tracker *tracker, struct error *error)
                   tracker->executor.stream);
 }
 
-int tracker_capture(struct tracker *tracker, struct range audited, struct error *error)
+int tracker_capture(struct tracker *tracker, struct audit_slice slice, struct error *error)
 {
-    struct page_table *table = &tracker->table;
-    return DRIVER(error, cuMemsetD8Async, (CUdeviceptr)&table->state->totals.counts, 0,
-                  sizeof(struct capture_counts), tracker->executor.stream)
-        ?: executor_launch(&tracker->executor, KERNEL_CAPTURE, table->group_count, 1,
-                           (void *[]){table, &audited.start, &audited.end}, error)
-        ?: tracker_read_totals(tracker, error);
+    uint32_t has_suspects = tracker->may_have_suspects;
+    return executor_launch(&tracker->executor, KERNEL_CAPTURE, tracker->table.group_count, 1,
+                           (void *[]){&tracker->table, &slice, &has_suspects}, error);
+}
+
+int tracker_seal(struct tracker *tracker, const struct extent *extent, uint64_t audited_commits,
+                 struct error *error)
+{
+    struct range groups = tracker_groups_of(extent);
+    uint32_t audited = (uint32_t)audited_commits;
+    return executor_launch(&tracker->executor, KERNEL_SEAL, groups.end - groups.start, 1,
+                           (void *[]){&tracker->table, &groups.start, &groups.end, &audited},
+                           error);
 }

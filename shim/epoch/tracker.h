@@ -12,6 +12,18 @@ struct edits {
     size_t count, capacity;
 };
 
+enum audit_kind {
+    AUDIT_IN_CUT,
+    AUDIT_IN_BACKGROUND,
+    AUDIT_KINDS
+};
+
+/* The ring through which pages are applied. */
+struct inbound {
+    struct page_ring on_host, on_device;
+    uint64_t filled, posted;
+};
+
 struct tracker {
     CUcontext context; /* NULL if this slot is free */
     unsigned slot;
@@ -22,7 +34,9 @@ struct tracker {
     struct edits forgotten; /* extents that are gone, though still in the device's table */
     struct totals *totals;  /* pinned: the latest that were read back */
     bool has_key;
-    uint64_t audit_cursor; /* the next group of the rotating slice */
+    bool may_have_suspects;
+    uint64_t audit_cursors[AUDIT_KINDS]; /* the next group of each rotation */
+    struct inbound inbound;
 };
 
 int tracker_init(struct tracker *tracker, unsigned slot, CUcontext context, uint64_t staging_bytes,
@@ -34,17 +48,29 @@ void tracker_release(struct tracker *tracker);
 int tracker_forget(struct tracker *tracker, struct extent *extent);
 int tracker_flush_forgotten(struct tracker *tracker, struct error *error);
 
-/* Brings the device's table up to date with this context's extents. The GPU must be idle. */
+/* Brings the device's table up to date with this context's extents. */
 int tracker_update(struct tracker *tracker, struct extents *extents,
                    const struct fingerprint_key *key, struct error *error);
 
-/* Makes the pages that may have been written pending, and clears the cards. */
-int tracker_fold(struct tracker *tracker, const struct extents *extents,
-                 const struct write_set *writes, struct error *error);
+/* Makes the pages of the written ranges pending, unless a scan will reach them. */
+int tracker_touch(struct tracker *tracker, const struct extents *extents,
+                  const struct write_set *writes, struct error *error);
+/* The pages that lie wholly within the ranges count as zeros, until they are written. */
+int tracker_discard(struct tracker *tracker, const struct extents *extents,
+                    const struct ranges *discarded, struct error *error);
+int tracker_demote(struct tracker *tracker, const struct extent *extent, struct error *error);
 
-/* Stages changed pages, checking all pages of the `audited` groups, and starts to read the totals.
- */
-int tracker_capture(struct tracker *tracker, struct range audited, struct error *error);
+/* Makes the pages pending that cards or a scan name. */
+int tracker_fold(struct tracker *tracker, const struct write_set *writes, struct error *error);
+/* After a fold of the cards, while no twin runs. */
+int tracker_clear_cards(struct tracker *tracker, struct error *error);
+
+struct range tracker_groups_of(const struct extent *extent);
+
+/* Each of these leaves the totals in `totals` once the stream has run. */
+int tracker_capture(struct tracker *tracker, struct audit_slice slice, struct error *error);
+int tracker_seal(struct tracker *tracker, const struct extent *extent, uint64_t audited_commits,
+                 struct error *error);
 int tracker_read_totals(struct tracker *tracker, struct error *error);
 
 #endif

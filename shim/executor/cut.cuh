@@ -1,5 +1,6 @@
-/* The kernels of a cut, which run while the program's streams are idle, in this order: edit, fold,
- * clear cards, capture. None of them ever waits. */
+/* The kernels of a cut, in this order: edit, fold, clear cards, capture. None of them ever waits.
+ * Most groups have nothing to do in most cuts, so one thread looks at each, and reads as little of
+ * it as it can. */
 #ifndef PKFT_SHIM_EXECUTOR_CUT_CUH
 #define PKFT_SHIM_EXECUTOR_CUT_CUH
 
@@ -18,31 +19,50 @@ DEVICE uint64_t grid_warps()
     return static_cast<uint64_t>(gridDim.x) * BLOCK_WARPS;
 }
 
-DEVICE void edit_group(const page_table &table, const edit &change, uint64_t nth)
+DEVICE uint64_t grid_thread()
 {
-    group *edited = &table.groups[change.first_group + nth];
-    uint64_t offset = nth * GROUP_BYTES;
-    auto bytes = static_cast<uint32_t>(change.end - offset < GROUP_BYTES ? change.end - offset
-                                                                         : GROUP_BYTES);
+    return static_cast<uint64_t>(blockIdx.x) * BLOCK_THREADS + threadIdx.x;
+}
 
-    if (change.kind == EDIT_FORGET) {
-        digest_replace(&table.state->totals.digest, edited, &edited->prints[lane()], nullptr,
-                       edited->known >> lane() & 1, false);
-        bytes = 0;
-    }
-    if (lane() != 0)
-        return;
+DEVICE uint64_t grid_threads()
+{
+    return static_cast<uint64_t>(gridDim.x) * BLOCK_THREADS;
+}
+
+DEVICE void forget_group(const page_table &table, group *forgotten)
+{
+    group_head head = head_of(forgotten);
+    if (head.extent)
+        digest_replace(&table.state->totals.digest, head, &forgotten->prints[lane()], nullptr,
+                       head.known >> lane() & 1, false);
+    if (lane() == 0)
+        forgotten->head = {};
+}
+
+/* For one thread. The edit reaches `bytes` into the group, which is its extent's nth. */
+DEVICE void edit_head(const page_table &table, group_head *head, const edit &change, uint64_t nth,
+                      uint32_t bytes)
+{
+    uint64_t offset = nth * GROUP_BYTES;
+    uint64_t skipped = change.start > offset ? (change.start - offset) / PAGE_BYTES : 0;
+    uint32_t pages = pages_in(bytes) & ~first_pages(skipped);
     if (change.kind == EDIT_TOUCH) {
-        uint64_t skipped = change.start > offset ? (change.start - offset) / PAGE_BYTES : 0;
-        atomicOr(&edited->pending, pages_in(bytes) & ~first_pages(skipped));
-        return;
+        atomicAnd(&head->discarded, ~pages);
+        atomicOr(&head->pending, pages);
+    } else if (change.kind == EDIT_DISCARD) {
+        atomicOr(&head->pending, pages & ~atomicOr(&head->discarded, pages));
+    } else if (change.kind == EDIT_DEMOTE) {
+        head->promise = PROMISE_NONE;
+        head->pending = pages;
+        head->discarded = head->suspect = 0;
+    } else {
+        group_head defined = {change.address + offset, change.extent, bytes,
+                              static_cast<uint32_t>(nth * GROUP_PAGES), pages};
+        defined.audited = static_cast<uint32_t>(table.commits);
+        defined.promise = change.promise;
+        defined.tile_pages = bytes == GROUP_BYTES ? change.tile_pages : 0;
+        *head = defined;
     }
-    edited->address = change.address + offset;
-    edited->bytes = bytes;
-    edited->pending = pages_in(bytes);
-    edited->extent = change.extent;
-    edited->first_page = static_cast<uint32_t>(nth * GROUP_PAGES);
-    edited->known = 0;
 }
 
 /* Each row of the grid makes one edit. */
@@ -50,8 +70,76 @@ KERNEL pkft_edit(page_table table, const __grid_constant__ edit_batch batch)
 {
     const edit &change = batch.edits[blockIdx.y];
     for (uint64_t nth = change.start / GROUP_BYTES + grid_warp(); nth * GROUP_BYTES < change.end;
-         nth += grid_warps())
-        edit_group(table, change, nth);
+         nth += grid_warps()) {
+        group *edited = &table.groups[change.first_group + nth];
+        uint64_t left = change.end - nth * GROUP_BYTES;
+        if (change.kind == EDIT_FORGET)
+            forget_group(table, edited);
+        else if (lane() == 0)
+            edit_head(table, &edited->head, change, nth,
+                      static_cast<uint32_t>(left < GROUP_BYTES ? left : GROUP_BYTES));
+    }
+}
+
+/* A bit for each dirty one of eight cards, from a multiple of eight. */
+DEVICE uint64_t dirty_in_word(const page_table &table, uint64_t card)
+{
+    static_assert(CARD_DIRTY == 0 && CARD_CLEAN == 1, "a card's lowest bit tells");
+    uint64_t word = __ldcg(reinterpret_cast<const uint64_t *>(table.cards + card % CARD_COUNT));
+    return (~word & UINT64_C(0x0101010101010101)) * UINT64_C(0x0102040810204080) >> 56;
+}
+
+/* Where the extent is not aligned to pages, each of its pages has two cards. */
+DEVICE uint32_t dirty_pages(const page_table &table, const group_head *head)
+{
+    uint64_t address = head->address, first = address >> PAGE_SHIFT, dirty = 0;
+    unsigned skipped = first % 8, skew = address % PAGE_BYTES;
+#pragma unroll
+    for (unsigned at = 0; at <= GROUP_PAGES; at += 8)
+        if (at < GROUP_PAGES || skipped || skew)
+            dirty |= dirty_in_word(table, first - skipped + at) << at;
+    if (!dirty)
+        return 0;
+
+    uint32_t bytes = head->bytes;
+    dirty = dirty >> skipped & ((UINT64_C(1) << (skew + bytes + PAGE_BYTES - 1) / PAGE_BYTES) - 1);
+    return static_cast<uint32_t>(skew ? dirty | dirty >> 1 : dirty) & pages_in(bytes);
+}
+
+/* Turns dirty cards into pending bits, and makes every page pending whose promise has its bit in
+ * `scanned`. Several pages may share a card, so no card is cleared until this kernel has ended. */
+KERNEL pkft_fold(page_table table, uint32_t scanned, uint32_t has_cards)
+{
+    for (uint64_t i = grid_thread(); i < table.group_count; i += grid_threads()) {
+        group_head *head = &table.groups[i].head;
+        uint32_t written = 0;
+        if (scanned && scanned >> head->promise & 1)
+            written = pages_in(head->bytes);
+        else if (has_cards)
+            written = dirty_pages(table, head);
+        if (written) {
+            head->pending |= written;
+            head->discarded &= ~written;
+        }
+    }
+}
+
+/* Gives `visit` each group for which `is_wanted`, with a whole warp. Neighbouring groups go to
+ * different warps. `prepare` is called by all of the block's threads before its first visit. */
+template <typename Test, typename Prepare, typename Visit>
+DEVICE void for_groups(const page_table &table, Test is_wanted, Prepare prepare, Visit visit)
+{
+    bool is_prepared = false;
+    for (uint64_t base = 0; base < table.group_count; base += grid_threads()) {
+        uint64_t first = base + grid_warp(), own = first + lane() * grid_warps();
+        uint32_t wanted = __ballot_sync(ALL_LANES, own < table.group_count && is_wanted(own));
+        if (!is_prepared && __syncthreads_or(static_cast<int>(wanted))) {
+            prepare();
+            is_prepared = true;
+        }
+        for (; wanted; wanted &= wanted - 1)
+            visit(first + lowest_bit(wanted) * grid_warps());
+    }
 }
 
 DEVICE uint8_t *card_of(const page_table &table, const uint8_t *address)
@@ -59,45 +147,40 @@ DEVICE uint8_t *card_of(const page_table &table, const uint8_t *address)
     return &table.cards[(reinterpret_cast<uintptr_t>(address) >> PAGE_SHIFT) % CARD_COUNT];
 }
 
-/* The cards of the lane's page: two, where the extent is not aligned to pages. */
-struct page_cards {
-    uint8_t *first, *last;
-};
-
-DEVICE bool find_cards(const page_table &table, const group *owner, page_cards *cards)
+DEVICE void clear_group(const page_table &table, const group_head &head)
 {
-    if (lane() * PAGE_BYTES >= owner->bytes)
-        return false;
-    const uint8_t *address = page_address(owner, lane());
-    *cards = {card_of(table, address), card_of(table, address + page_bytes(owner, lane()) - 1)};
-    return true;
-}
-
-/* Turns dirty cards into pending bits, or makes every page pending. Several pages may share a
- * card, so no card is cleared until this kernel has ended. */
-KERNEL pkft_fold(page_table table, uint32_t everything)
-{
-    for (uint64_t i = grid_warp(); i < table.group_count; i += grid_warps()) {
-        group *owner = &table.groups[i];
-        page_cards cards;
-        bool is_candidate = find_cards(table, owner, &cards) &&
-                            (everything || *cards.first == CARD_DIRTY ||
-                             (cards.last != cards.first && *cards.last == CARD_DIRTY));
-        uint32_t candidates = __ballot_sync(ALL_LANES, is_candidate);
-        if (candidates && lane() == 0)
-            owner->pending |= candidates;
-    }
+    if (!(head.pending >> lane() & 1))
+        return;
+    const uint8_t *address = page_address(head, lane());
+    *card_of(table, address) = CARD_CLEAN;
+    *card_of(table, address + page_bytes(head, lane()) - 1) = CARD_CLEAN;
 }
 
 /* Only a pending page can have a dirty card. */
 KERNEL pkft_clear_cards(page_table table)
 {
-    for (uint64_t i = grid_warp(); i < table.group_count; i += grid_warps()) {
-        const group *owner = &table.groups[i];
-        page_cards cards;
-        if (owner->pending >> lane() & 1 && find_cards(table, owner, &cards))
-            *cards.first = *cards.last = CARD_CLEAN;
-    }
+    for_groups(
+        table, [&](uint64_t i) { return table.groups[i].head.pending != 0; }, [] {},
+        [&](uint64_t i) { clear_group(table, head_of(&table.groups[i])); });
+}
+
+/* The block that ends last hands the totals to the host, which saves a copy and a memset. */
+DEVICE void report_totals(const page_table &table)
+{
+    device_state *state = table.state;
+    __syncthreads();
+    if (threadIdx.x != 0)
+        return;
+    __threadfence(); /* the block's counts come before its being done */
+    if (atomic_add(&state->blocks_done, 1) + 1 != gridDim.x)
+        return;
+    __threadfence();
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(totals) / sizeof(uint64_t); i++)
+        reinterpret_cast<uint64_t *>(table.report)[i] =
+            __ldcg(reinterpret_cast<const uint64_t *>(&state->totals) + i);
+    state->totals.counts = {};
+    state->blocks_done = 0;
 }
 
 struct staging_output {
@@ -115,38 +198,93 @@ struct staging_output {
 
 /* A first epoch is far larger than the staging buffer. Once that is full, pages that are unknown,
  * and so certain to be logged, are counted without being read. */
-DEVICE bool count_if_overflowing(const page_table &table, const group *owner)
+DEVICE bool count_if_overflowing(const page_table &table, const group_head &head)
 {
     uint64_t *changed = &table.state->totals.counts.changed;
-    if (owner->known)
+    if (head.known)
         return false;
     bool is_full = lane() == 0 && __ldcg(changed) >= table.staging_slots;
     if (is_full)
-        atomic_add(changed, __popc(owner->pending));
+        atomic_add(changed, __popc(head.pending));
     return __any_sync(ALL_LANES, is_full);
 }
 
-/* Stages the pending pages that have changed. In the groups from `audit_first` up to `audit_end`
- * it checks the other pages too. */
-KERNEL pkft_capture(page_table table, uint64_t audit_first, uint64_t audit_end)
+/* A page that is pending was written in plain sight since the last commit, which spoils none. */
+DEVICE void report_broken(const page_table &table, group *owner, const group_head &head,
+                          uint32_t broken)
 {
-    staging_output output = {table};
     capture_counts *counts = &table.state->totals.counts;
+    auto since_audit = static_cast<int32_t>(table.commits - head.audited);
+    counts->broken_address = reinterpret_cast<uintptr_t>(page_address(head, lowest_bit(broken)));
+    if (broken & ~head.pending && since_audit > 0)
+        atomicMax(reinterpret_cast<unsigned long long *>(&counts->spoiled), since_audit);
+    /* They stay as they were, to be met again until the extent has lost its promise. */
+    owner->head.suspect = broken;
+    owner->head.pending |= broken & head.pending;
+}
 
-    for (uint64_t i = grid_warp(); i < table.group_count; i += grid_warps()) {
+DEVICE void report_missed(const page_table &table, const group_head &head, uint32_t missed)
+{
+    capture_counts *counts = &table.state->totals.counts;
+    atomic_add(&counts->missed, __popc(missed));
+    counts->missed_address = reinterpret_cast<uintptr_t>(page_address(head, lowest_bit(missed)));
+}
+
+DEVICE void capture_group(const page_table &table, group *owner, bool is_audited)
+{
+    group_head head = head_of(owner);
+    if (count_if_overflowing(table, head))
+        return;
+
+    uint32_t candidates =
+        head.pending | ((is_audited ? pages_in(head.bytes) : head.suspect) & ~head.discarded);
+    uint32_t allowed = head.promise == PROMISE_NONE       ? ALL_LANES
+                       : head.promise == PROMISE_DECLARED ? head.pending
+                                                          : 0;
+    staging_output output = {table};
+    uint32_t changed =
+        group_collect(&table.state->totals.digest, owner, head, candidates, allowed, output);
+    if (!(changed & ~allowed))
+        group_note_clean(table, owner, head, candidates);
+    if (lane() == 0 && changed & ~allowed)
+        report_broken(table, owner, head, changed & ~allowed);
+    else if (lane() == 0 && changed & ~head.pending)
+        report_missed(table, head, changed & ~head.pending);
+}
+
+/* Stages the pending pages that have changed, judges the suspects, and audits a slice. */
+KERNEL pkft_capture(page_table table, audit_slice slice, uint32_t has_suspects)
+{
+    auto is_audited = [&](uint64_t i) {
+        return slice.first <= i && i < slice.end &&
+               (slice.has_promised || table.groups[i].head.promise == PROMISE_NONE);
+    };
+    for_groups(
+        table,
+        [&](uint64_t i) {
+            const group_head *head = &table.groups[i].head;
+            return head->pending || (has_suspects && head->suspect) || is_audited(i);
+        },
+        [&] { block_load_key(&table.state->key); },
+        [&](uint64_t i) { capture_group(table, &table.groups[i], is_audited(i)); });
+    report_totals(table);
+}
+
+/* Takes the first fingerprints of an immutable extent's groups, and reports their digest. They are
+ * right for `audited` commits. */
+KERNEL pkft_seal(page_table table, uint64_t first, uint64_t end, uint32_t audited)
+{
+    block_load_key(&table.state->key);
+    for (uint64_t i = first + grid_warp(); i < end; i += grid_warps()) {
         group *owner = &table.groups[i];
-        uint32_t pending = owner->pending;
-        uint32_t candidates = audit_first <= i && i < audit_end ? pages_in(owner->bytes) : pending;
-        if (!candidates || count_if_overflowing(table, owner))
-            continue;
-
-        uint32_t missed = group_collect(table.state, owner, candidates, output) & ~pending;
-        if (missed && lane() == 0) {
-            atomic_add(&counts->missed, __popc(missed));
-            counts->missed_address = reinterpret_cast<uintptr_t>(
-                page_address(owner, __ffs(static_cast<int>(missed)) - 1));
-        }
+        group_head head = head_of(owner);
+        no_output output;
+        group_collect(&table.state->totals.counts.sealed, owner, head, pages_in(head.bytes),
+                      ALL_LANES, output);
+        if (lane() == 0)
+            owner->head.audited = audited;
     }
+    report_totals(table);
 }
 
 #endif

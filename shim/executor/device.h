@@ -7,6 +7,7 @@
 
 #include "common/fingerprint.h"
 #include "ringbuf/page_ring.h"
+#include "shim/memory/promise.h"
 
 enum {
     GROUP_PAGES = 32,
@@ -16,13 +17,23 @@ enum {
     ROUND_PAGES = BLOCK_WARPS * GROUP_PAGES, /* the most that the executor moves between barriers */
 };
 
-struct group {
+/* The masks have a bit for each page. */
+struct group_head {
     uint64_t address;
-    uint32_t bytes;   /* 0 in a group that is not in use */
-    uint32_t pending; /* a bit for each page that may differ from the log */
-    uint64_t extent;
+    uint64_t extent; /* 0 if it is immutable, and so no part of the log or the digest */
+    uint32_t bytes;  /* 0 in a group that is not in use */
     uint32_t first_page;
-    uint32_t known; /* a bit for each page whose fingerprint is valid, and counted in the digest */
+    uint32_t pending;    /* it may differ from the log */
+    uint32_t known;      /* its fingerprint is valid, and counted in the digest */
+    uint32_t discarded;  /* it counts as zeros, whatever it holds */
+    uint32_t suspect;    /* the executor has seen it differ, which the next cut judges */
+    uint32_t audited;    /* all pages were right in this many commits, modulo 2^32 */
+    uint16_t promise;    /* enum promise */
+    uint16_t tile_pages; /* names the specialised operators that fit it, or is 0 */
+};
+
+struct group {
+    struct group_head head;
     struct fingerprint prints[GROUP_PAGES];
 };
 
@@ -31,6 +42,9 @@ struct capture_counts {
     uint64_t changed;        /* pages; those beyond the staging buffer's size are still pending */
     uint64_t missed;         /* changed pages that were not pending */
     uint64_t missed_address; /* one of them */
+    uint64_t broken_address; /* of a page that breaks its extent's promise, or 0 */
+    uint64_t spoiled;        /* commits since the oldest clean audit of such a page */
+    struct digest sealed;    /* of the immutable pages that were fingerprinted */
 };
 
 struct totals {
@@ -42,6 +56,7 @@ struct totals {
 struct device_state {
     struct fingerprint_key key;
     struct totals totals;
+    uint64_t blocks_done; /* of the running kernel */
     /* Where the executor stands between leases. */
     uint64_t task_position;
     uint64_t items_done; /* of that task */
@@ -57,16 +72,27 @@ struct page_table {
     struct page_tag *staged_tags;
     char *staged_pages;
     uint64_t staging_slots;
+    struct totals *report; /* in host memory */
+    uint64_t commits;      /* so far */
+};
+
+/* The groups in which a capture checks the pages that are not pending too. */
+struct audit_slice {
+    uint64_t first, end;
+    uint32_t has_promised; /* else it leaves out those, which the executor audits */
 };
 
 enum edit_kind {
     EDIT_DEFINE, /* the groups now stand for a new extent, unknown and pending */
     EDIT_FORGET,
-    EDIT_TOUCH, /* the pages from `start` to `end` become pending */
+    EDIT_TOUCH,   /* the pages from `start` to `end` become pending */
+    EDIT_DISCARD, /* the same, and they count as zeros; `start` is a page's */
+    EDIT_DEMOTE,  /* a declared extent loses its promise, and becomes pending */
 };
 
 struct edit {
-    uint32_t kind;
+    uint8_t kind, promise;
+    uint16_t tile_pages;
     uint32_t first_group; /* the extent's */
     uint64_t extent;
     uint64_t address;
@@ -74,7 +100,7 @@ struct edit {
 };
 
 /* Edits are passed by value, so no buffer has to outlive the launch. Those of one batch run at the
- * same time; only touches may share a group. */
+ * same time; only touches, or only discards, may share a group. */
 enum {
     BATCH_EDITS = 96
 };
@@ -87,6 +113,8 @@ enum task_kind {
     TASK_PRE_COPY,  /* the pending pages of groups, straight to the page ring */
     TASK_APPLY,     /* pages from the page ring, whose tags hold the extent's first group */
     TASK_VERIFY,    /* fingerprint the pending pages of groups, and send nothing */
+    TASK_PATCH,     /* apply, and fingerprint each page where it has landed */
+    TASK_AUDIT,     /* never posted: the executor takes it up when it has no other */
 };
 
 struct task {
@@ -104,6 +132,9 @@ struct mailbox {
     struct ring task_ring;
     struct task tasks[TASK_SLOTS];
     uint64_t leave; /* set by the host to end the lease */
+    /* Its positions, plus `audit_offset`, are groups to audit. That changes while it is empty. */
+    struct ring audit_ring;
+    uint64_t audit_offset;
 };
 
 #endif

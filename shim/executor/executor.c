@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/driver/wait.h"
+#include "shim/executor/operators.h"
+
 extern const char executor_ptx[];
 
 /* Enough blocks to fill a multiprocessor with any of these kernels. */
@@ -17,19 +20,50 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_FOLD] = "pkft_fold",
     [KERNEL_CLEAR_CARDS] = "pkft_clear_cards",
     [KERNEL_CAPTURE] = "pkft_capture",
+    [KERNEL_SEAL] = "pkft_seal",
     [KERNEL_EXECUTOR] = "pkft_executor",
 };
+
+static int load_kernel(CUmodule module, enum own_kernel kernel, CUfunction *function,
+                       struct error *error)
+{
+    int status = DRIVER(error, cuModuleGetFunction, function, module, kernel_names[kernel]);
+    /* Loaded lazily, its first launch would wait for the program's kernels. */
+    if (status == 0)
+        driver.cuFuncLoad(*function);
+    return status;
+}
 
 static int load_kernels(struct executor *executor, struct error *error)
 {
     CUmodule module;
     int status = DRIVER(error, cuModuleLoadData, &module, executor_ptx);
-    for (unsigned i = 0; i < KERNEL_COUNT && status == 0; i++) {
-        status = DRIVER(error, cuModuleGetFunction, &executor->kernels[i], module, kernel_names[i]);
-        /* Loaded lazily, its first launch would wait for the program's kernels. */
-        if (status == 0)
-            driver.cuFuncLoad(executor->kernels[i]);
+    for (unsigned i = 0; i < KERNEL_COUNT && status == 0; i++)
+        status = load_kernel(module, i, &executor->kernels[i], error);
+    return status;
+}
+
+/* The executor keeps its place in device memory, so any build of it can take the next lease. */
+int executor_specialise(struct executor *executor, unsigned tiles, struct error *error)
+{
+    struct buffer ptx = {0};
+    CUmodule module = NULL;
+    CUfunction function = NULL;
+    executor->tiles = tiles;
+    executor_ask_to_leave(executor);
+    int status = (operators_write(executor_ptx, tiles, &ptx) < 0 ? error_no_memory(error) : 0)
+                     ?: DRIVER(error, cuModuleLoadData, &module, ptx.bytes)
+                     ?: load_kernel(module, KERNEL_EXECUTOR, &function, error)
+                     ?: wait_for_stream(executor->stream, error);
+    buffer_release(&ptx);
+
+    CUmodule unused = status == 0 ? executor->specialised : module;
+    if (status == 0) {
+        executor->specialised = module;
+        executor->kernels[KERNEL_EXECUTOR] = function;
     }
+    if (unused)
+        driver.cuModuleUnload(unused);
     return status;
 }
 
@@ -64,11 +98,11 @@ void executor_release(struct executor *executor)
     *executor = (struct executor){0};
 }
 
-int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t groups,
+int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t warps,
                     unsigned rows, void **arguments, struct error *error)
 {
     uint64_t blocks =
-        min_u64(divide_up(groups, BLOCK_WARPS), divide_up(executor->widest_grid, rows));
+        min_u64(divide_up(warps, BLOCK_WARPS), divide_up(executor->widest_grid, rows));
     return DRIVER(error, cuLaunchKernel, executor->kernels[kernel], (unsigned)max_u64(blocks, 1),
                   rows, 1, BLOCK_THREADS, 1, 1, 0, executor->stream, arguments, NULL);
 }
@@ -87,6 +121,20 @@ uint64_t executor_task_count(const struct executor *executor)
 {
     return TASK_SLOTS -
            ring_room(&executor->mailbox->task_ring, TASK_SLOTS, executor->tasks_posted);
+}
+
+void executor_post_audit(struct executor *executor, uint64_t first_group, uint64_t end_group)
+{
+    struct mailbox *mailbox = executor->mailbox;
+    uint64_t position = mailbox->audit_ring.published;
+    store_release(&mailbox->audit_offset, first_group - position);
+    ring_publish(&mailbox->audit_ring, position + (end_group - first_group));
+}
+
+bool executor_has_audit(const struct executor *executor)
+{
+    const struct ring *ring = &executor->mailbox->audit_ring;
+    return load_acquire(&ring->consumed) != ring->published;
 }
 
 int executor_drop_tasks(struct executor *executor, struct device_state *state, struct error *error)

@@ -15,6 +15,7 @@ enum own_kernel {
     KERNEL_FOLD,
     KERNEL_CLEAR_CARDS,
     KERNEL_CAPTURE,
+    KERNEL_SEAL,
     KERNEL_EXECUTOR,
     KERNEL_COUNT
 };
@@ -22,6 +23,8 @@ enum own_kernel {
 struct executor {
     CUstream stream; /* non-blocking: the legacy stream does not wait for it */
     CUfunction kernels[KERNEL_COUNT];
+    CUmodule specialised; /* where KERNEL_EXECUTOR now comes from, or NULL */
+    unsigned tiles;       /* for which that was last tried; see operators_write() */
     unsigned widest_grid;
     struct mailbox *mailbox;
     CUdeviceptr mailbox_on_device;
@@ -34,13 +37,20 @@ int executor_init(struct executor *executor, CUdevice device, struct error *erro
 /* For a context that no longer exists. */
 void executor_release(struct executor *executor);
 
-/* Launches a kernel of a cut with up to a warp for each of `groups`, in `rows` rows. */
-int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t groups,
+/* Has the driver compile operators for these tile sizes, which the next lease uses. Tasks stay as
+ * they are. It may wait for the context's running kernels; if it fails, the old operators stay. */
+int executor_specialise(struct executor *executor, unsigned tiles, struct error *error);
+
+/* Launches a kernel of a cut with up to this many warps in each of `rows` rows. */
+int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t warps,
                     unsigned rows, void **arguments, struct error *error);
 
 /* These three make no driver call. A task with no items is dropped. */
 void executor_post(struct executor *executor, struct task task);
 uint64_t executor_task_count(const struct executor *executor);
+/* Nor do these. The executor audits the groups when it has no task; it has none to audit yet. */
+void executor_post_audit(struct executor *executor, uint64_t first_group, uint64_t end_group);
+bool executor_has_audit(const struct executor *executor);
 /* Between leases. */
 int executor_drop_tasks(struct executor *executor, struct device_state *state, struct error *error);
 void executor_ask_to_leave(struct executor *executor);

@@ -1,5 +1,5 @@
 /* Finds the changed pages of one group and keeps its fingerprints and the digest. A cut's capture,
- * a pre-copy and a restore's verification differ only in where the changed pages go. */
+ * a pre-copy, an audit and a restore's verification differ only in where the changed pages go. */
 #ifndef PKFT_SHIM_EXECUTOR_GROUP_CUH
 #define PKFT_SHIM_EXECUTOR_GROUP_CUH
 
@@ -16,76 +16,129 @@ DEVICE uint32_t pages_in(uint32_t group_bytes)
     return first_pages((group_bytes + PAGE_BYTES - 1) / PAGE_BYTES);
 }
 
-DEVICE uint8_t *page_address(const group *owner, unsigned index)
+DEVICE unsigned lowest_bit(uint32_t mask)
 {
-    return reinterpret_cast<uint8_t *>(owner->address) + index * PAGE_BYTES;
+    return __ffs(static_cast<int>(mask)) - 1;
 }
 
-DEVICE unsigned page_bytes(const group *owner, unsigned index)
+/* The warp loads each word once, and every lane gets them all. */
+DEVICE group_head head_of(const group *owner)
 {
-    return min(owner->bytes - index * PAGE_BYTES, static_cast<unsigned>(PAGE_BYTES));
+    constexpr unsigned WORDS = sizeof(group_head) / sizeof(uint32_t);
+    uint32_t own = lane() < WORDS ? __ldcg(reinterpret_cast<const uint32_t *>(owner) + lane()) : 0;
+    uint32_t words[WORDS];
+#pragma unroll
+    for (unsigned i = 0; i < WORDS; i++)
+        words[i] = __shfl_sync(ALL_LANES, own, static_cast<int>(i));
+    group_head head;
+    memcpy(&head, words, sizeof head);
+    return head;
+}
+
+DEVICE uint8_t *page_address(const group_head &head, unsigned index)
+{
+    return reinterpret_cast<uint8_t *>(head.address) + index * PAGE_BYTES;
+}
+
+DEVICE unsigned page_bytes(const group_head &head, unsigned index)
+{
+    return min(head.bytes - index * PAGE_BYTES, static_cast<unsigned>(PAGE_BYTES));
 }
 
 /* Changes what the digest counts for the page of each lane. */
-DEVICE void digest_replace(digest *sum, const group *owner, const fingerprint *before,
+DEVICE void digest_replace(digest *sum, const group_head &head, const fingerprint *before,
                            const fingerprint *after, bool has_before, bool has_after)
 {
-    uint32_t number = owner->first_page + lane();
+    uint32_t number = head.first_page + lane();
 #pragma unroll
     for (unsigned half = 0; half < 2; half++) {
-        uint64_t change = has_after ? digest_term(owner->extent, number, after->half[half]) : 0;
-        change -= has_before ? digest_term(owner->extent, number, before->half[half]) : 0;
+        uint64_t change = has_after ? digest_term(head.extent, number, after->half[half]) : 0;
+        change -= has_before ? digest_term(head.extent, number, before->half[half]) : 0;
         change = warp_sum(change);
         if (lane() == 0)
             atomic_add(&sum->half[half], change);
     }
 }
 
-/* Reads the `candidates` and offers each changed one to `output.take(page, tag)`, which may
- * refuse it. A page that is taken gets its new fingerprint; one that is refused stays pending.
- * Returns the changed pages. */
+struct comparison {
+    uint32_t changed, taken;
+    fingerprint before, after; /* of the lane's own page */
+};
+
+/* Reads the `candidates`, and offers each one that has changed and is `wanted` to
+ * `output.take(page, tag)`, which may refuse it. It changes nothing in the table. */
 template <typename Output>
-DEVICE uint32_t group_collect(device_state *state, group *owner, uint32_t candidates,
-                              Output &output)
+DEVICE comparison group_compare(const group *owner, const group_head &head, uint32_t candidates,
+                                uint32_t wanted, Output &output)
 {
-    uint32_t known = owner->known, changed = 0, taken = 0;
-    fingerprint before = {}, after = {};
-    if ((candidates & known) >> lane() & 1)
-        before = owner->prints[lane()];
+    comparison found = {};
+    if ((candidates & head.known) >> lane() & 1)
+        found.before = owner->prints[lane()];
 
     for (uint32_t left = candidates; left; left &= left - 1) {
-        unsigned index = __ffs(static_cast<int>(left)) - 1;
+        unsigned index = lowest_bit(left);
         uint32_t bit = 1U << index;
-        page content = page_load_part(page_address(owner, index), page_bytes(owner, index));
-        fingerprint print = page_fingerprint(content, &state->key);
+        page content = head.discarded & bit
+                           ? page{}
+                           : page_load_part(page_address(head, index), page_bytes(head, index));
+        fingerprint print = page_fingerprint(content);
 
-        bool is_same = print.half[0] == before.half[0] && print.half[1] == before.half[1];
-        if (__ballot_sync(ALL_LANES, is_same) & known & bit)
+        bool is_same =
+            print.half[0] == found.before.half[0] && print.half[1] == found.before.half[1];
+        if (__ballot_sync(ALL_LANES, is_same) & head.known & bit)
             continue;
-        changed |= bit;
+        found.changed |= bit;
+        if (!(wanted & bit))
+            continue;
         uint32_t kind = page_is_zero(content) ? PAGE_ZERO : PAGE_DATA;
-        page_tag tag = {owner->extent, owner->first_page + index, kind};
-        if (!output.take(content, tag))
+        if (!output.take(content, page_tag{head.extent, head.first_page + index, kind}))
             continue;
-        taken |= bit;
+        found.taken |= bit;
         if (lane() == index)
-            after = print;
+            found.after = print;
     }
-
-    if (taken) {
-        bool is_taken = taken >> lane() & 1;
-        digest_replace(&state->totals.digest, owner, &before, &after,
-                       is_taken && known >> lane() & 1, is_taken);
-        if (is_taken)
-            owner->prints[lane()] = after;
-    }
-    __syncwarp(); /* every lane has read the masks */
-    if (lane() == 0) {
-        owner->known = known | taken;
-        owner->pending = changed & ~taken;
-    }
-    return changed;
+    return found;
 }
+
+/* The same, but a page that is taken gets its new fingerprint, and one that is refused stays
+ * pending. Returns the changed pages. */
+template <typename Output>
+DEVICE uint32_t group_collect(digest *sum, group *owner, const group_head &head,
+                              uint32_t candidates, uint32_t wanted, Output &output)
+{
+    comparison found = group_compare(owner, head, candidates, wanted, output);
+    if (found.taken) {
+        bool is_taken = found.taken >> lane() & 1;
+        digest_replace(sum, head, &found.before, &found.after, is_taken && head.known >> lane() & 1,
+                       is_taken);
+        if (is_taken)
+            owner->prints[lane()] = found.after;
+    }
+    if (lane() == 0) {
+        owner->head.known = head.known | found.taken;
+        owner->head.pending = found.changed & wanted & ~found.taken;
+    }
+    return found.changed;
+}
+
+/* After a cut has read the `candidates` and found no promise broken. Suspects come from an audit
+ * since the last commit, which found the group's other pages right. */
+DEVICE void group_note_clean(const page_table &table, group *owner, const group_head &head,
+                             uint32_t candidates)
+{
+    bool is_whole = (candidates | head.discarded) == pages_in(head.bytes);
+    if (lane() == 0 && head.promise && (is_whole || head.suspect)) {
+        owner->head.audited = static_cast<uint32_t>(table.commits + is_whole);
+        owner->head.suspect = 0;
+    }
+}
+
+struct no_output {
+    DEVICE bool take(const page &, page_tag)
+    {
+        return true;
+    }
+};
 
 /* Fills one slot of the staging buffer or of a page ring. */
 DEVICE void slot_fill(page_tag *slot_tag, void *slot_payload, const page &content, page_tag tag)

@@ -81,7 +81,8 @@ DEVICE uint32_t load_word_bytewise(const uint8_t *address, unsigned offset, unsi
     return word;
 }
 
-/* A module variable may start and end anywhere. What it lacks of a page reads as zeros. */
+/* A module variable or a region may start and end anywhere. What it lacks of a page reads as zeros.
+ */
 DEVICE page page_load_part(const uint8_t *address, unsigned bytes)
 {
     if (is_whole_page(address, bytes))
@@ -108,8 +109,23 @@ DEVICE bool page_is_zero(const page &tested)
     return __all_sync(ALL_LANES, bits == 0);
 }
 
+/* The key is twice the size of a page, so a block that has pages to read keeps a copy. */
+static __shared__ uint4 block_key[2][PAGE_BYTES / CHUNK_BYTES];
+
+/* For all threads of the block. */
+DEVICE void block_load_key(const fingerprint_key *key)
+{
+    static_assert(BLOCK_THREADS == PAGE_BYTES / CHUNK_BYTES,
+                  "a thread loads one chunk of each half");
+#pragma unroll
+    for (unsigned half = 0; half < 2; half++)
+        block_key[half][threadIdx.x] =
+            __ldg(reinterpret_cast<const uint4 *>(key->words[half]) + threadIdx.x);
+    __syncthreads();
+}
+
 /* common/fingerprint.h defines the result. Every lane gets it. */
-DEVICE fingerprint page_fingerprint(const page &hashed, const fingerprint_key *key)
+DEVICE fingerprint page_fingerprint(const page &hashed)
 {
     fingerprint print;
 #pragma unroll
@@ -118,7 +134,7 @@ DEVICE fingerprint page_fingerprint(const page &hashed, const fingerprint_key *k
 #pragma unroll
         for (unsigned nth = 0; nth < LANE_CHUNKS; nth++) {
             uint4 m = hashed.chunks[nth];
-            uint4 k = __ldg(reinterpret_cast<const uint4 *>(key->words[half]) + chunk_index(nth));
+            uint4 k = block_key[half][chunk_index(nth)];
             sum += static_cast<uint64_t>(m.x + k.x) * (m.y + k.y);
             sum += static_cast<uint64_t>(m.z + k.z) * (m.w + k.w);
         }

@@ -7,6 +7,7 @@
 #include "common/array.h"
 #include "common/ranges.h"
 #include "logger/records.h"
+#include "shim/memory/promise.h"
 
 /* The ids of allocations count up from 1. The others are digests, with one of these as top bit. */
 #define MAPPING_ID_BIT (UINT64_C(1) << 61)
@@ -18,9 +19,12 @@ struct extent {
     uint64_t length; /* what is protected */
     uint64_t size;   /* what the program asked for, which is no more */
     enum extent_kind kind;
+    enum promise promise;
+    unsigned tile_pages;  /* which specialised operators fit it, or 0 */
     unsigned context;     /* the slot of the context whose kernels capture it */
     bool is_pooled;       /* the program allocated it in stream order */
     bool is_dormant;      /* no work can have reached it yet, so epochs leave it out */
+    bool is_sealed;       /* it is immutable, and its fingerprints have been taken */
     bool has_groups;      /* it is in that context's page table, */
     uint32_t first_group; /* from this group on */
 };

@@ -8,19 +8,20 @@
 struct write_set {
     struct ranges ranges;
     bool cards;
-    bool everything;
+    bool everything;   /* that has no promise, */
+    bool declared_too; /* and the declared extents, whose promise rests on cards that are missing */
 };
 
 static inline void write_set_add(struct write_set *set, struct range range)
 {
     if (ranges_add(&set->ranges, range) < 0)
-        set->everything = true;
+        set->everything = set->declared_too = true;
 }
 
 static inline void write_set_clear(struct write_set *set)
 {
     set->ranges.list.count = 0;
-    set->cards = set->everything = false;
+    set->cards = set->everything = set->declared_too = false;
 }
 
 #endif

@@ -21,6 +21,7 @@ enum {
 struct step {
     enum step_kind kind;
     bool is_disabled;
+    bool misses_twin; /* an opaque kernel that the program may take for a tracked one */
     CUgraphNode node; /* in a graph: its own node, or the child graph node that holds it */
     uint64_t shape;   /* a digest of what is done: kernel code and dimensions, or a copy's places */
     uint64_t data;    /* a digest of the arguments */
@@ -83,6 +84,7 @@ static inline bool step_involves_host(const struct step *step)
 static inline void step_add_writes(const struct step *step, struct write_set *writes)
 {
     writes->cards |= step->kind == STEP_TRACKED_KERNEL;
+    writes->declared_too |= step->misses_twin;
     writes->everything |= step->kind == STEP_OPAQUE_KERNEL;
     if (step->kind == STEP_COPY)
         copy_add_writes(&step->copy, writes);

@@ -92,7 +92,7 @@ static void capture(void)
     if (demand == DEMAND_NOW)
         runtime.epochs.open.flags |= CUT_REQUESTED;
     struct capture_request request = {goes_by_count || demand == DEMAND_NOW, runtime.calls,
-                                      runtime.launches, session_age_ns()};
+                                      runtime.launches, session_age_ns(), 0};
     struct capture_result result;
     if (!is_recording() ||
         !keep_protection(capture_epoch(&runtime.epochs, request, &result, &error), &error))

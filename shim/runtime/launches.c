@@ -107,6 +107,7 @@ CUfunction launches_describe(struct kernel *kernel, const struct geometry *geome
         arguments_summarise(kernel, arguments, &runtime.extents, &runtime.pinned);
     *step = (struct step){
         .kind = twin ? STEP_TRACKED_KERNEL : STEP_OPAQUE_KERNEL,
+        .misses_twin = !twin && (!kernel->opaque || runtime.settings.track == TRACK_SCAN),
         .shape = checksum(geometry, sizeof *geometry, kernel->id),
         .data = summary.digest,
         .unrestorable =

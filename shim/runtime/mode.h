@@ -24,4 +24,7 @@ struct mode_hooks {
 
 extern const struct mode_hooks replay_mode, regions_mode;
 
+/* Takes replay mode's place, at the process's first call. */
+void regions_mode_enter(void);
+
 #endif

@@ -85,15 +85,8 @@ static int make_key(struct fingerprint_key *key, struct error *error)
     return 0;
 }
 
-bool session_is_open(void)
+static void open_session(bool wants_regions)
 {
-    return is_open;
-}
-
-void session_open(void)
-{
-    if (is_open)
-        return;
     is_open = true;
     note_start();
     daemon_init(&runtime.daemon);
@@ -113,8 +106,24 @@ void session_open(void)
     runtime.settings.name = strdup(runtime.settings.name ?: "");
     if (!runtime.settings.dir || !runtime.settings.name)
         status = error_no_memory(&error);
-    restore_notice_request();
+    if (wants_regions || runtime.settings.mode == MODE_REGIONS)
+        regions_mode_enter();
+    else
+        restore_notice_request();
     keep_protection(status ?: make_key(&runtime.epochs.key, &error), &error);
+}
+
+void session_open(void)
+{
+    if (!is_open)
+        open_session(false);
+}
+
+bool session_open_for_regions(void)
+{
+    if (!is_open)
+        open_session(true);
+    return runtime.mode == &regions_mode;
 }
 
 void session_describe(struct channel_request *request)

@@ -9,7 +9,8 @@
 
 /* Reads the settings at the first call. The lock is held, as for what follows. */
 void session_open(void);
-bool session_is_open(void);
+/* The same for pkft_open(); false if an earlier call has chosen replay mode. */
+bool session_open_for_regions(void);
 
 /* Becomes a member of a run, at the first work; a process that gives none leaves no trace. */
 void session_start_run(void);

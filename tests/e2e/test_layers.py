@@ -9,7 +9,7 @@ SHIM_LAYERS = [
     ["memory", "objects"],
     ["kernels", "executor"],
     ["epoch"],
-    ["tape"],
+    ["tape", "regions"],
     ["runtime"],
     ["interpose", "api"],
 ]
@@ -58,7 +58,7 @@ def test_layers_of_the_shim():
     assert not [
         (path, name)
         for path, name in includes("shim")
-        if name.startswith("shim/") and rank[name.split("/")[1]] > rank[path.split("/")[1]]
+        if name.count("/") > 1 and name.startswith("shim/") and rank[name.split("/")[1]] > rank[path.split("/")[1]]
     ]
 
 

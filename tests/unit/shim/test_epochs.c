@@ -57,6 +57,7 @@ Test(epochs, an_extent_may_start_and_end_anywhere)
 static void mark_card(uint64_t address)
 {
     rig_write_unseen(cards_address(0) + (address >> PAGE_SHIFT) % CARD_COUNT, CARD_DIRTY, 1);
+    rig.epochs.written.cards = true;
 }
 
 Test(epochs, a_card_makes_every_page_under_it_a_candidate_once)

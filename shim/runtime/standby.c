@@ -1,0 +1,52 @@
+/* A standby applies each epoch as it commits, while its daemon waits for the member's lock. That
+ * comes free when the owner has died, or has given the member up after a fault, and its daemon has
+ * drained. What is left to do then is what was committed since the last look. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/message.h"
+#include "shim/epoch/link.h"
+#include "shim/runtime/gate.h"
+#include "shim/runtime/regions.h"
+
+#define POLL_NS (2 * MILLISECOND)
+
+static struct pkft *const handle = &regions.handle;
+
+void standby_end_if_needless(int status)
+{
+    if (status != -ESHUTDOWN || !(regions_tool_flags() & RESUME_FOLLOW))
+        return;
+    message("the owner has finished the run, so this standby ends");
+    regions_report(RESUME_NEEDLESS, 0);
+    _exit(0);
+}
+
+/* After a revocation the newest restorable epoch is an older one, and the regions go back to it. */
+static int catch_up(struct error *error)
+{
+    const struct log_epoch *epoch = NULL;
+    int status = regions_refresh_log(error) ?: log_choose_epoch(handle->log, 0, &epoch, error)
+                     ?: regions_apply(epoch, error);
+    /* Nothing has been committed yet, or compaction has just taken a file. */
+    return status == -ENOENT || status == -ESTALE ? 0 : status;
+}
+
+int standby_follow(struct error *error)
+{
+    struct channel_header *header = runtime.daemon.header;
+    int status = catch_up(error);
+    if (status == 0) {
+        message("following %s", handle->member_folder);
+        store_release(&header->is_ready, 1);
+    }
+    while (status == 0 && load_acquire(&header->state) != DAEMON_OWNING) {
+        status = link_health(header, error);
+        standby_end_if_needless(status);
+        runtime_await(POLL_NS);
+        status = status ?: catch_up(error);
+    }
+    store_release(&header->is_ready, 0);
+    return status ?: regions_become_owner(error);
+}

@@ -1,0 +1,157 @@
+"""What each kind of region costs, and what becomes of a promise that is broken."""
+
+import errno
+import itertools
+import re
+
+import pytest
+from harness import IS_REAL
+from puppetry import DECLARED, IMMUTABLE, KEEP_UNTIL_RELEASED, MUTABLE, NEWEST, PAGE
+
+MIB = 1 << 20
+GROUP = 32 * PAGE
+
+
+def reads_by_kernel(text):
+    reads = {}
+    for kernel, count in re.findall(r"^\d+ end (pkft_\w+) \d+ (\d+)$", text, re.MULTILINE):
+        reads[kernel] = reads.get(kernel, 0) + int(count)
+    return reads
+
+
+@pytest.mark.skipif(IS_REAL, reason="it needs the software GPU's counts")
+def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
+    size, block, blob = 1024 * MIB, 16 * PAGE, "b" * 1000
+    trace = lab.folder / "trace"
+    lab.gpu += ["--trace", trace]
+    puppet = start().begin()
+    cache = puppet.region("cache", size, DECLARED, byte=None, block=block)
+    puppet.discard(cache, size)
+    puppet.opaque(cache, block, 1)
+    puppet.touch(cache, block)
+    puppet.save(1)
+
+    before = trace.stat().st_size
+    places = [cache + layer * 100 * MIB for layer in range(6)]
+    for address in places:
+        puppet.opaque(address, block, 2)
+        puppet.touch(address, block)
+    puppet.save(2, blob)
+    reads = reads_by_kernel(trace.read_text()[before:])
+    reads.pop("pkft_executor")
+    # The rest is four or eight bytes for each 128 KiB, the key, and the blocks' own fingerprints.
+    assert 6 * block <= sum(reads.values()) <= 6 * block + size * 0.0002
+    lab.crash(puppet.job)
+    first, token = lab.member()["epochs"]
+    assert first["data_pages"] == 16
+    assert token["data_pages"] == 6 * 16
+    assert token["bytes"] <= 1.05 * 6 * block + PAGE + len(blob)
+
+
+def test_an_opaque_kernel_has_only_mutable_regions_scanned(lab, start):
+    puppet = start().begin()
+    weights = puppet.region("weights", 8 * PAGE, IMMUTABLE)
+    state = puppet.region("state", 8 * PAGE)
+    cache = puppet.region("cache", 8 * PAGE, DECLARED)
+    puppet.save(1)
+    puppet.opaque(state + PAGE, 1, 1)
+    puppet.opaque(cache, 2 * PAGE, 1)
+    puppet.touch(cache, 2 * PAGE)
+    puppet.touch(weights, PAGE)
+    puppet.save(2)
+    assert lab.crash(puppet.job).messages == []
+    assert [epoch["data_pages"] for epoch in lab.member()["epochs"]] == [16, 3]
+
+
+def test_the_later_of_a_discard_and_a_write_holds(lab, start):
+    puppet = start().begin()
+    cache = int(puppet.allocate(4 * MIB, "mapped"))
+    puppet.fill(cache, 8 * PAGE, 7)
+    puppet.protect("cache", cache, 8 * PAGE, DECLARED, "v1")
+    puppet.discard(cache + 1, 8 * PAGE - 1)
+    puppet.touch(cache + 2 * PAGE, 1)
+    puppet.fill(cache + 4 * PAGE, 1, 1)
+    puppet.save(1)
+    puppet.tracked(cache + 6 * PAGE, 1, 1)
+    puppet.save(2)
+    kept = {page: puppet.digest(cache + page * PAGE, PAGE) for page in (0, 2, 4, 6)}
+    lab.crash(puppet.job)
+    assert sum(epoch["data_pages"] for epoch in lab.member()["epochs"]) == 4
+
+    second = start().begin()
+    cache = second.region("cache", 8 * PAGE, DECLARED, byte=None)
+    second.resume(NEWEST)
+    assert {page: second.digest(cache + page * PAGE, PAGE) for page in kept} == kept
+
+
+def commit_until_reported(puppet, first_step):
+    for step in range(first_step, 10000):
+        puppet.save(step)
+        if puppet.messages():
+            return step
+    raise AssertionError("the audit has found nothing")
+
+
+@pytest.mark.parametrize("kind", [IMMUTABLE, DECLARED])
+def test_a_broken_promise_revokes_the_steps_since_the_write(lab, start, kind):
+    size = 30 * GROUP + 100
+    puppet = start().begin()
+    puppet.region("sound", 2 * GROUP, kind)
+    address = puppet.region("broken", size, kind)
+    for step in range(1, 13):
+        puppet.save(step)
+    puppet.opaque(address + 20 * GROUP + 5, 1, 1)
+    found = commit_until_reported(puppet, 13)
+
+    (message,) = puppet.messages()
+    assert 'region "broken" was written' in message
+    assert f"offset {20 * GROUP};" in message
+    *clean, last = map(int, puppet.steps().split())
+    assert last == found
+    assert clean == list(range(1, len(clean) + 1))
+    assert 1 <= len(clean) <= 12
+    assert f"epochs revoked: {found - 1 - len(clean)};" in message
+    assert puppet.regions(NEWEST).split() == [
+        f"sound:v1:{2 * GROUP}:{kind}",
+        f"broken:v1:{size}:{MUTABLE}",
+    ]
+    if len(clean) < found - 1:
+        assert "cannot be restored" in puppet.refuses(errno.ESRCH, "regions", found - 1)
+
+    puppet.opaque(address + size - 1, 1, 1)
+    puppet.save(found + 1)
+    state = puppet.digest(address, size)
+    assert len(lab.crash(puppet.job).messages) == 1
+    second = start().begin()
+    second.region("sound", 2 * GROUP, kind)
+    address = second.region("broken", size, kind)
+    assert second.resume(NEWEST) == str(found + 1)
+    assert second.digest(address, size) == state
+
+
+def test_a_write_to_weights_that_pkft_sees_revokes_nothing(start):
+    puppet = start().begin()
+    address = puppet.region("weights", 3 * GROUP, IMMUTABLE)
+    puppet.save(1)
+    puppet.save(2)
+    puppet.tracked(address + GROUP, 1, 1)
+    puppet.save(3)
+    (message,) = puppet.messages()
+    assert "epochs revoked: 0;" in message
+    assert puppet.steps() == "1 2 3"
+
+
+def test_steps_are_kept_until_they_are_released(start):
+    puppet = start(PKFT_KEEP=1).begin(KEEP_UNTIL_RELEASED)
+    address = puppet.region("state", 64 * PAGE)
+    for step in itertools.count(1):
+        puppet.fill(address, 64 * PAGE, step % 255 + 1)
+        puppet.save(step)
+        oldest = int(puppet.steps().split()[0])
+        if step == 10:
+            assert oldest == 1
+        if step >= 10:
+            puppet.release(step - 1)
+        if oldest > 1:
+            break
+        assert step < 2000
