@@ -126,7 +126,7 @@ class Chain:
         self.victim.allow(first + count)
         if not compaction:
             self.victim.await_step(first + self.chance.randrange(count))
-        self.dawdle(0.008)
+        self.dawdle(0.003 if compaction else 0.008)
         return compaction
 
     def await_protection(self):
@@ -180,16 +180,18 @@ class Chain:
         target = self.chance.choice(["tool", "group", "program"] * 2 + ["daemon"])
         if target == "daemon" and steps > 1:
             return self.kill_daemon_in_replay()
-        self.start(steps + 3)
-        victim = self.victim
+        midway = self.chance.randint(1, max(steps - 2, 1))
         event, delay = self.chance.choice(
             [
                 ("pid \\d+\n" if target == "program" else "", 0.03),
-                ("step 1\n", 0.001),
+                (f"step {midway}\n", 0.001),
                 (f"step {max(steps - 1, 1)}\n", 0.004),
                 (RESTORED, 0.004),
             ]
         )
+        # A replay is so quick that it would often be over before the kill.
+        self.start(midway if event == f"step {midway}\n" else steps + 3)
+        victim = self.victim
         victim.expect(event)
         self.dawdle(delay)
         pid = victim.process.pid
