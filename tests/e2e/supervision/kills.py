@@ -71,7 +71,7 @@ class Chain:
             self.durable_epoch = max(self.durable_epoch, self.witness.durable_epoch())
 
     def check_log(self, member):
-        self.hear_witness()
+        """Against what the witnesses had said before `member` was read."""
         epoch = member["restore_epoch"] or 0
         assert epoch >= max(self.durable_epoch, self.epoch), (
             f"lost: epoch {self.durable_epoch} was durable, and the log restores {epoch}"
@@ -100,6 +100,7 @@ class Chain:
         assert status in statuses, f"status {status}"
         member = await_condition(self.member_at_rest, "end of the daemon")
         assert member["state"] == "unfinished"
+        self.hear_witness()
         place = self.check_log(member)
         assert was_live or place == (self.epoch, self.steps), "a restore has changed the log"
         self.epoch, self.steps = place
