@@ -51,6 +51,7 @@ include examples/local.am
 include docs/local.am
 include .ci/local.am
 include tests/e2e/install/local.am
+include examples/ranks/local.am
 include examples/server/local.am
 include tests/simgpu/interp/local.am
 include tests/simgpu/local.am
@@ -70,7 +71,10 @@ include tests/e2e/regions/local.am
 include tests/e2e/runtime/local.am
 include tests/e2e/frameworks/local.am
 include tests/e2e/numba_suite/local.am
+include tests/e2e/python/local.am
+include tests/e2e/ranks/local.am
 include tests/e2e/sequences/local.am
+include tests/e2e/server/local.am
 include tests/e2e/supervision/local.am
 include tests/gpu/local.am
 include tests/bench/local.am
