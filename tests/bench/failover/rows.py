@@ -44,9 +44,11 @@ def ms_between(start_ns, end_ns):
 
 
 def program_of(job):
-    """pkft-restore's child, or the job itself."""
+    """The job itself, or what its pkft-restore has started."""
     pid = job.process.pid
-    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text() or pid)
+    while not Path(f"/proc/{pid}/exe").samefile(sys.executable):
+        pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+    return pid
 
 
 def kill(job):

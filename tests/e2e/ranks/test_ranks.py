@@ -71,7 +71,7 @@ def newest_steps(lab):
     lab.await_daemons()
     runs = [run for run in lab.inspect("list")["runs"] if run["state"] != "finished"]
     members = lab.inspect("show")["members"] if runs else []
-    return {member["epochs"][-1]["step"] if member["epochs"] else 0 for member in members}
+    return {member["epochs"][-1].get("step") if member["epochs"] else 0 for member in members}
 
 
 def run_with_kills(lab, chance, kills, tally):
