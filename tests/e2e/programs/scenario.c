@@ -112,6 +112,7 @@ static const struct {
     void (*run)(void);
 } scenarios[] = {
     {"steps", run_steps},
+    {"paced", run_paced},
     {"waits", run_waits},
     {"many-allocations", run_many_allocations},
     {"errors", run_errors},

@@ -62,6 +62,8 @@ void run_mappings(void), run_pointers(void), run_peers(void), run_foreign_stream
     run_contexts(void);
 /* modules.c */
 void run_variables(void), run_libraries(void);
+/* paced.c */
+void run_paced(void);
 /* released.c */
 void run_released(void);
 /* repeats.c */

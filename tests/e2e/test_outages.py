@@ -1,0 +1,185 @@
+"""With the daemon stopped or dead, or the disk full, the program runs on, says so once, and is
+protected again when the cause has gone."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD
+
+PACED = [BUILD / "tests/e2e/programs/scenario", "paced"]
+STEPS = 6
+
+
+class Paced:
+    """A protected program that cuts at each launch, and takes its steps when it is told to."""
+
+    def __init__(self, lab, *variant, **settings):
+        self.lab = lab
+        self.command = [*PACED, *variant]
+        self.pace = lab.folder / "pace"
+        settings = {"PKFT_INTERVAL": "1launch", "TEST_HOLD": 1, "TEST_PACE": self.pace, **settings}
+        self.job = lab.start_protected(self.command, **settings)
+
+    def go_to(self, step):
+        self.pace.write_bytes(bytes(step))
+        self.job.wait_until(lambda: self.job.output().count("step") == step)
+
+    def newest(self):
+        epochs = self.lab.member()["epochs"] if self.lab.epoch_count() else []
+        return epochs[-1] if epochs else {"launches": 0}
+
+    def go_durably_to(self, step):
+        self.go_to(step)
+        self.job.wait_until(lambda: self.newest()["launches"] >= step)
+
+    def await_message(self, words, count=1):
+        self.job.wait_until(lambda: self.job.errors().count(words) >= count)
+
+    def signal_daemon(self, number):
+        pid = self.lab.member()["daemon_pid"]
+        os.kill(pid, number)
+        return pid
+
+    def kibibytes(self, field="RssAnon"):
+        return resident(self.job.process.pid, field)
+
+    def crash_and_restore(self, outages=1):
+        """Gives the causes of the outages, each of which has ended."""
+        self.await_message("protected again", outages)
+        newest = self.newest()["number"]
+        said = self.lab.crash(self.job).messages
+        assert len(said) == 2 * outages, said
+        assert all("protection is interrupted" in line for line in said[::2])
+        assert all("protected again" in line for line in said[1::2])
+        restored = self.lab.restore().succeeded()
+        assert f"restored epoch {newest}:" in restored.messages[0]
+        assert restored.output == self.lab.plain(self.command).output
+        return said[::2]
+
+
+def resident(pid, field):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+@pytest.fixture
+def stop_daemon():
+    """A stopped daemon would outlive a test that fails."""
+    stopped = []
+
+    def stop(program):
+        stopped.append(os.pidfd_open(program.signal_daemon(signal.SIGSTOP)))
+        return lambda number=signal.SIGCONT: signal.pidfd_send_signal(stopped[-1], number)
+
+    yield stop
+    for handle in stopped:
+        try:
+            signal.pidfd_send_signal(handle, signal.SIGCONT)
+        except ProcessLookupError:
+            continue
+        finally:
+            os.close(handle)
+
+
+def test_a_dead_daemon_is_replaced_each_time(lab):
+    program = Paced(lab)
+    for deaths, step in enumerate((2, 4), 1):
+        program.go_durably_to(step)
+        program.signal_daemon(signal.SIGKILL)
+        program.await_message("protected again", deaths)
+    program.go_durably_to(5)
+    assert all("pkft-logd has died" in cause for cause in program.crash_and_restore(outages=2))
+
+
+def test_the_tape_that_a_dead_daemon_had_taken_is_sent_again(lab):
+    program = Paced(lab, "downloads", PKFT_INTERVAL="2launches")
+    program.go_durably_to(1)
+    program.go_to(2)
+    program.signal_daemon(signal.SIGKILL)
+    program.crash_and_restore()
+
+
+def test_an_exit_can_be_asked_for_instead(lab):
+    program = Paced(lab, PKFT_ON_LOSS="exit")
+    program.go_durably_to(2)
+    program.signal_daemon(signal.SIGKILL)
+    assert program.job.wait().status == 74
+
+
+@pytest.mark.slow_unsanitized
+@pytest.mark.parametrize(
+    ("variant", "end"),
+    [("downloads", signal.SIGCONT), ("context", signal.SIGCONT), ("plain", signal.SIGKILL)],
+)
+def test_the_program_goes_on_past_a_stopped_daemon(lab, stop_daemon, variant, end):
+    program = Paced(lab, variant, TMPDIR=lab.folder)
+    program.go_durably_to(1)
+    before = program.kibibytes()
+    release = stop_daemon(program)
+    program.go_to(STEPS)
+    if variant == "downloads":
+        # Of 120 MiB of tape, no more than 64 stay in memory.
+        program.job.wait_until(lambda: program.kibibytes() - before < 80 << 10)
+        assert not list(lab.folder.glob("pkft-tape-*"))
+    release(end)
+    (cause,) = program.crash_and_restore()
+    assert "no progress for 10" in cause
+
+
+@pytest.fixture
+def small_disk(lab):
+    lab.log.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "small", lab.log]
+    if not shutil.which("mount") or subprocess.run(mount, check=False).returncode:
+        pytest.skip("this user may not mount a small file system")
+    yield lab.log / "ballast"
+    subprocess.run(["umount", "--lazy", lab.log], check=True)
+
+
+def fill(ballast):
+    with ballast.open("wb", buffering=0) as file, pytest.raises(OSError, match="No space"):  # noqa: PT012
+        while True:
+            file.write(bytes(4096))
+
+
+@pytest.mark.parametrize("steps_before", [0, 2])
+def test_a_full_disk(lab, small_disk, steps_before):
+    if steps_before:
+        program = Paced(lab)
+        program.go_durably_to(steps_before)
+        fill(small_disk)
+    else:
+        fill(small_disk)
+        program = Paced(lab)
+    program.go_to(5)
+    program.await_message("protection is interrupted")
+    small_disk.unlink()
+    program.job.wait_until(lambda: program.newest()["launches"] >= 5)
+    (cause,) = program.crash_and_restore()
+    assert "No space left" in cause
+
+
+def test_a_limit_on_file_sizes_is_met_without_a_signal(lab):
+    command = [BUILD / "tests/e2e/programs/scenario", "waits"]
+    limited = ["prlimit", "--fsize=60000000", *command]
+    outcome = lab.protected(limited, PKFT_INTERVAL="1launch").succeeded()
+    assert outcome.output == lab.plain(command).output
+    assert "File too large" in outcome.messages[0]
+    assert lab.epoch_count() > 0
+
+
+def test_the_tapes_cap_ends_protection_and_counts_the_whole_run(lab):
+    program = Paced(lab, "downloads", PKFT_TAPE_MAX="60MiB")
+    program.go_to(STEPS)
+    program.job.wait_until(lambda: lab.member()["protection_ended"])
+    (said,) = lab.crash(program.job).messages
+    assert "PKFT_TAPE_MAX" in said
+    assert 48 << 20 < lab.member()["epochs"][-1]["total_tape_bytes"] < 60 << 20
+
+    restored = lab.restore().succeeded()
+    assert restored.output == lab.plain(program.command).output
+    assert "PKFT_TAPE_MAX" in restored.messages[1]
