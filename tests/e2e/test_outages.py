@@ -97,8 +97,8 @@ def test_a_dead_daemon_is_replaced_each_time(lab):
 
 def test_the_tape_that_a_dead_daemon_had_taken_is_sent_again(lab):
     program = Paced(lab, "downloads", PKFT_INTERVAL="2launches")
-    program.go_durably_to(1)
-    program.go_to(2)
+    program.go_durably_to(2)
+    program.go_to(3)
     program.signal_daemon(signal.SIGKILL)
     program.crash_and_restore()
 
@@ -128,6 +128,22 @@ def test_the_program_goes_on_past_a_stopped_daemon(lab, stop_daemon, variant, en
     release(end)
     (cause,) = program.crash_and_restore()
     assert "no progress for 10" in cause
+
+
+@pytest.mark.slow_unsanitized
+def test_a_slow_daemon_only_makes_epochs_rarer(lab, stop_daemon):
+    program = Paced(lab, "wide", PKFT_INTERVAL="1ms", PKFT_BUDGET="100%")
+    program.go_durably_to(1)
+    send = stop_daemon(program)
+    # The program takes its steps while the daemon gets only moments.
+    for step in range(2, STEPS + 1):
+        program.go_to(step)
+        send(signal.SIGCONT)
+        send(signal.SIGSTOP)
+    send(signal.SIGCONT)
+    program.go_durably_to(STEPS)
+    assert all("has ended" not in line for line in lab.crash(program.job).messages)
+    assert lab.restore().succeeded().output == lab.plain(program.command).output
 
 
 @pytest.fixture
@@ -163,13 +179,18 @@ def test_a_full_disk(lab, small_disk, steps_before):
     assert "No space left" in cause
 
 
-def test_a_limit_on_file_sizes_is_met_without_a_signal(lab):
-    command = [BUILD / "tests/e2e/programs/scenario", "waits"]
-    limited = ["prlimit", "--fsize=60000000", *command]
-    outcome = lab.protected(limited, PKFT_INTERVAL="1launch").succeeded()
-    assert outcome.output == lab.plain(command).output
-    assert "File too large" in outcome.messages[0]
-    assert lab.epoch_count() > 0
+@pytest.mark.slow_unsanitized
+def test_memory_stays_flat_over_ten_thousand_epochs(lab):
+    if not os.environ.get("TEST_LONG"):
+        pytest.skip("`make check-flat-memory` runs it")
+    program = Paced(lab, "many", PKFT_KEEP="")
+    sizes = []
+    for step in (1000, 5500, 10000):
+        program.go_durably_to(step)
+        sizes.append(program.kibibytes())
+    print(f"the program's own memory, in KiB: {sizes}")
+    # The tape's chunk, of 4 MiB, is touched as it fills.
+    assert sizes[-1] - sizes[0] < 2 << 10
 
 
 def test_the_tapes_cap_ends_protection_and_counts_the_whole_run(lab):

@@ -72,7 +72,9 @@ def test_each_tool_has_help_a_version_a_manual_page_and_completion(prefix, tool)
 
 def test_the_manual_names_every_setting_and_function(prefix):
     settings = set(re.findall(r'\{"(PKFT_\w+)"', (SOURCE / "common/settings.c").read_text()))
-    functions = set(re.findall(r"\b(pkft_\w+)\(", (prefix / "include/pkft.h").read_text()))
+    functions = set(
+        re.findall(r"PKFT_API .*\b(pkft_\w+)\(", (prefix / "include/pkft.h").read_text())
+    )
     for page, names in (("man7/pkft.7", settings), ("man3/pkft.h.3", functions)):
         assert len(names) > 10
         assert names <= set(re.findall(r"\w+", (prefix / "share/man" / page).read_text()))

@@ -7,6 +7,7 @@
 
 enum {
     LARGE_WORDS = 1 << 18,
+    WIDE_WORDS = 12 << 20, /* more than the daemon's ring holds */
     DOWNLOADS = 24,
     MANY_STEPS = 10000
 };
@@ -28,14 +29,13 @@ static void download_often(CUdeviceptr words)
     printf("download %016llx\n", (unsigned long long)digest_of(copy, sizeof copy));
 }
 
-/* With more changed pages than the daemon's ring holds. */
 static void use_passing_context(const struct gpu *gpu, uint32_t step)
 {
     CUcontext context;
     CUdeviceptr words;
     CHECK(cuCtxCreate(&context, NULL, 0, gpu->device));
-    CHECK(cuMemAlloc(&words, 40 << 20));
-    CUmodule module;
+    CHECK(cuMemAlloc(&words, WIDE_WORDS * sizeof(uint32_t)));
+    CUmodule module = NULL;
     launch(load_kernel(kernels_ptx, "stir", &module), NULL, words, 1, step);
     CHECK(cuCtxDestroy(context));
 }
@@ -44,10 +44,15 @@ void run_paced(void)
 {
     struct gpu gpu = gpu_open(0);
     CUdeviceptr large = new_words(is_variant("many") ? 1 : LARGE_WORDS);
+    CUdeviceptr wide = 0;
+    if (is_variant("wide"))
+        CHECK(cuMemAlloc(&wide, WIDE_WORDS * sizeof(uint32_t)));
     for (uint32_t step = 0; step < (is_variant("many") ? MANY_STEPS : STEPS); step++) {
         await_step(step);
         if (is_variant("downloads"))
             download_often(large);
+        if (is_variant("wide"))
+            CHECK(cuMemsetD32(wide, step + 1, WIDE_WORDS));
         if (is_variant("context") && step == 2)
             use_passing_context(&gpu, step);
         launch(gpu.stir, NULL, gpu.state, STATE_WORDS, step);
