@@ -15,6 +15,7 @@ readonly test_packages=(
     openmpi-bin
     spin
 )
+readonly bench_packages=(fio strace)
 # Named by version, since each release formats and warns differently.
 readonly lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
 
@@ -103,12 +104,13 @@ system_toolkit() {
 # Exports CUDA_ROOT, the toolkit's folder.
 install_for() {
     local command=$1 packages=("${build_packages[@]}") needs_python=false
-    [[ $command == test || $command == lint ]] && needs_python=true
+    [[ $command == test || $command == bench || $command == lint ]] && needs_python=true
     CUDA_ROOT=$(system_toolkit)
     export CUDA_ROOT
 
     [[ -z $CUDA_ROOT ]] || $needs_python && packages+=("${python_packages[@]}")
     [[ $command == test ]] && packages+=("${test_packages[@]}")
+    [[ $command == bench ]] && packages+=("${bench_packages[@]}")
     [[ $command == lint ]] && packages+=("${lint_packages[@]}")
     install_system_packages "${packages[@]}"
 

@@ -36,7 +36,7 @@ def add_sources(kit):
         *map(tests.joinpath, END_TO_END),
     ]:
         copy(path, kit / path.relative_to(SOURCE))
-    for path in HERE.glob("checks/*.py"):
+    for path in [*HERE.glob("checks/*.py"), SOURCE / "tests/bench/measure/figure.py"]:
         copy(path, kit / "tests/e2e" / path.name)
     for path in [HERE / "run", *HERE.glob("runner/*.py")]:
         copy(path, kit / path.relative_to(HERE))

@@ -74,6 +74,20 @@ def test_the_software_gpu_is_as_pkft_assumes(kit, tmp_path):
     assert all(name in result.stdout.partition("\n\n")[2] for name in needs_hardware)
 
 
+def test_the_speed_checks_run_to_the_end(kit, tmp_path):
+    result = run(kit, tmp_path, "--simulated", "speed")
+    assert result.returncode == 0, (tmp_path / "report.txt").read_text()
+    checks = checks_in(tmp_path)
+    assert named(checks, "skipped") == {
+        "speed/pytorch[decode]",
+        "speed/pytorch[train]",
+        "speed/checkpoint",
+    }
+    measured = named(checks, "passed") | named(checks, "note")
+    assert len(measured) == 8
+    assert all("simulated" in checks[name]["seen"] for name in measured)
+
+
 def test_the_way_it_runs_on_a_real_gpu(kit, tmp_path):
     """The software GPU takes the place of the machine's driver, and is still called simulated."""
     passed = {"e2e/restore/restores[steps]", "programs/runtime"}

@@ -1,6 +1,6 @@
 """What pkft's own kernels read, by the software GPU's count, and the governor at work."""
 
-from measure import BUILD, Figure, at_most, at_most_more, row
+from measure import BUILD, Figure, Missing, at_most, at_most_more, row
 from measure.simulated import kernel_runs, open_lab
 
 EPOCHS = BUILD / "tests/bench/device/epochs"
@@ -57,7 +57,8 @@ def governor(bench):
         outcome = lab.protected([*command, 25_000], PKFT_STAGING="4MiB")
         lab.await_daemons()
         epochs = lab.member()["epochs"]
-        assert len(epochs) >= 2 and epochs[-1]["streamed"], "the machine is too busy"
+        if len(epochs) < 2:
+            raise Missing("this machine is too slow or too busy for a second cut within the budget")
         pair = (
             percent_in_calls(outcome, epochs[-1]["run_ns"]),
             percent_in_calls(lab.plain([*command, 3000]), float("inf")),

@@ -53,6 +53,11 @@ def no_fewer() -> Target:
     return Target(lambda ours, theirs: theirs - ours, 0, False, "none lost", "{} lost")
 
 
+def stays_under(limit: float) -> Target:
+    """A ceiling for the subject itself."""
+    return Target(lambda ours, _: ours, limit, False, "at most {} {unit}")
+
+
 def reaches(limit: float) -> Target:
     """A floor for the subject itself."""
     return Target(lambda ours, _: ours, limit, True, "at least {} {unit}")
@@ -94,6 +99,11 @@ class Figure:
             result += f" ({rounded(min(results))} to {rounded(max(results))})"
         verdict = {True: "yes", False: "**no**", None: ""}[self.is_met()]
         return [self.what, ours, f"{theirs}: {self.baseline}", result, self.target_words(), verdict]
+
+    def sentence(self) -> str:
+        what, ours, theirs, result, target, _ = self.cells()
+        verdict = "meets" if self.is_met() else "misses"
+        return f"{what}: {ours} against {theirs}; {result}, which {verdict} the target of {target}"
 
     def as_json(self) -> dict:
         results = self.results()

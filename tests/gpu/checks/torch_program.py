@@ -2,16 +2,20 @@
 cache or is trained. It prints one line a step, which depends on every step before."""
 
 import argparse
+import functools
 import hashlib
+import itertools
 import os
 import signal
 import sys
+import time
 
 import torch
 from torch import nn
 
 TOKENS, WIDTH, HEADS, LAYERS, CONTEXT = 512, 128, 4, 2, 128
 NO_GPU = 77
+WARM_UP_SECONDS = 2
 
 
 class Block(nn.Module):
@@ -78,12 +82,25 @@ def train(model, device, steps):
         yield f"loss {loss.item()!r} weights {digest(model.places[0])}"
 
 
+def steps_per_second(task, seconds):
+    """It repeats the task. The first seconds, with a first epoch in them, do not count."""
+    steps = (line for _ in itertools.count() for line in task())
+    for length in (WARM_UP_SECONDS, seconds):
+        next(steps)
+        start, count = time.monotonic(), 0
+        while (elapsed := time.monotonic() - start) < length:
+            next(steps)
+            count += 1
+    return count / elapsed
+
+
 def main():
     tasks = {"decode": decode, "train": train}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--seconds", type=float, help="print only the steps in a second")
     options = parser.parse_args()
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     if options.device == "cuda" and not torch.cuda.is_available():
@@ -92,7 +109,11 @@ def main():
     torch.use_deterministic_algorithms(True)
     torch.manual_seed(1)
     model = Model().to(options.device)
-    for step, line in enumerate(tasks[options.task](model, options.device, options.steps), 1):
+    task = functools.partial(tasks[options.task], model, options.device, options.steps)
+    if options.seconds:
+        print(steps_per_second(task, options.seconds))
+        return 0
+    for step, line in enumerate(task(), 1):
         print(step, line, flush=True)
         # Here TEST_HOLD is the step after which to wait for the kill.
         while os.environ.get("TEST_HOLD") == str(step):

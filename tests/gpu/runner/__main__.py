@@ -82,9 +82,10 @@ def run_kit(options, bench, started):
     report.write()
     # Kernels that fault on purpose come last and alone, so that they can spoil no other result.
     faults = [check for check in checks if check.stake == "fault"]
-    others = [check for check in checks if check.stake != "fault"]
+    timed = [check for check in checks if check.is_timed]
+    others = [check for check in checks if check not in timed + faults]
     run_checks(bench, others, options.jobs or default_jobs(machine), report)
-    run_checks(bench, faults, 1, report)
+    run_checks(bench, timed + faults, 1, report)
 
     print("", *report.entries("note", "skipped", "failed"), "", report.totals(), sep="\n")
     print(f"The details are in {options.output / 'report.txt'} and report.json.")

@@ -47,6 +47,10 @@ class Check:
     seconds: float = 0
 
     @property
+    def is_timed(self):
+        return self.name.startswith("speed/")
+
+    @property
     def is_bad(self):
         return self.verdict in ("failed", "not run")
 
@@ -80,7 +84,10 @@ def judge_test(status, results):
     for tag, verdict in (("failure", "failed"), ("error", "failed"), ("skipped", "skipped")):
         if (element := case.find(tag)) is not None:
             return verdict, "; ".join([*seen, element.get("message", "")])
-    return ("passed", "; ".join(seen)) if status == 0 else ("failed", describe_end(status))
+    if status != 0:
+        return "failed", describe_end(status)
+    is_noted = any(fact.get("name") == "note" for fact in case.iter("property"))
+    return "note" if is_noted else "passed", "; ".join(seen)
 
 
 class Bench:

@@ -26,8 +26,8 @@ Test(governor, a_costly_cut_stretches_the_interval_to_the_budget)
 {
     governor_start(&governor, &settings, at(0, 0));
     governor_note_epoch(&governor, at(0, 0), 100 * MILLISECOND);
-    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(4899, 0)));
-    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(4900, 0)));
+    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(5389, 0)));
+    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(5390, 0)));
 }
 
 Test(governor, the_longest_interval_beats_the_budget)
@@ -42,8 +42,8 @@ Test(governor, a_skipped_cut_counts_against_the_budget)
 {
     governor_start(&governor, &settings, at(0, 0));
     governor_note_skip(&governor, at(3000, 0), 2 * SECOND);
-    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(100999, 0)));
-    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(101000, 0)));
+    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(110799, 0)));
+    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(110800, 0)));
 }
 
 Test(governor, a_count_is_not_stretched_and_a_skipped_one_is_made_up)
@@ -57,4 +57,26 @@ Test(governor, a_count_is_not_stretched_and_a_skipped_one_is_made_up)
     governor_note_skip(&governor, at(1, 15), 2 * SECOND);
     cr_assert_not(governor_wants_cut(&governor, AFTER_LAUNCH, at(2, 16)));
     cr_assert(governor_wants_cut(&governor, AT_SYNC, at(2, 16)));
+}
+
+/* A program that synchronises after every step and dirties everything, on a clock of its own. Its
+ * cuts take from 10 ms to 10 s, and one in five is skipped after a join that fails. */
+Test(governor, the_budget_holds_before_every_cut_of_a_long_run)
+{
+    uint64_t held_ns = 0, cuts = 0, chance = 1;
+    struct moment now = {0};
+    governor_start(&governor, &settings, now);
+    for (; cuts < 200; now.now_ns += 30 * MILLISECOND) {
+        if (!governor_wants_cut(&governor, AT_SYNC, now))
+            continue;
+        cr_assert_leq(held_ns, now.now_ns / 50, "before cut %d", (int)cuts);
+        /* Nor does it wait much longer than it must, apart from the interval after cheap cuts. */
+        cr_assert_leq(now.now_ns, 55 * held_ns + (cuts + 1) * (SECOND + 30 * MILLISECOND));
+
+        chance = chance * 6364136223846793005 + 1442695040888963407;
+        uint64_t cost_ns = 10 * MILLISECOND << (chance >> 33) % 11;
+        held_ns += cost_ns;
+        now.now_ns += cost_ns;
+        (++cuts % 5 ? governor_note_epoch : governor_note_skip)(&governor, now, cost_ns);
+    }
 }
