@@ -22,15 +22,27 @@ struct arena_block {
     char pieces[];
 };
 
-/* A third of a large module's time would go in page faults. So a large block is used only from its
- * first huge page on. */
-static void prefer_huge_pages(struct arena *arena, size_t wanted)
+void prefer_huge_pages(void *start, size_t bytes)
 {
-    uint64_t skipped = round_up((uintptr_t)arena->free, HUGE_PAGE_BYTES) - (uintptr_t)arena->free;
-    if (arena->free_bytes < 2 * HUGE_PAGE_BYTES + wanted)
-        return;
-    arena_take(arena, skipped);
-    madvise(arena->free, round_down(arena->free_bytes, HUGE_PAGE_BYTES), MADV_HUGEPAGE);
+    uint64_t first = round_up((uintptr_t)start, HUGE_PAGE_BYTES);
+    uint64_t end = round_down((uintptr_t)start + bytes, HUGE_PAGE_BYTES);
+    if (first < end)
+        madvise((void *)first, end - first, MADV_HUGEPAGE);
+}
+
+/* calloc might clear all of such a block, of which little may ever be used. */
+static bool is_mapped(size_t bytes)
+{
+    return bytes >= 2 * HUGE_PAGE_BYTES;
+}
+
+static struct arena_block *new_block(size_t bytes)
+{
+    if (!is_mapped(bytes))
+        return calloc(1, sizeof(struct arena_block) + bytes);
+    void *block = mmap(NULL, sizeof(struct arena_block) + bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
 }
 
 static bool add_block(struct arena *arena, size_t wanted)
@@ -38,13 +50,16 @@ static bool add_block(struct arena *arena, size_t wanted)
     size_t usual = arena->blocks ? min_u64(GROWTH * arena->blocks->bytes, LARGEST_BLOCK_BYTES)
                                  : FIRST_BLOCK_BYTES;
     size_t bytes = max_u64(wanted, usual);
-    struct arena_block *block = calloc(1, sizeof *block + bytes);
+    struct arena_block *block = new_block(bytes);
     if (!block)
         return false;
     block->previous = arena->blocks;
     block->bytes = bytes;
     *arena = (struct arena){.blocks = block, .free = block->pieces, .free_bytes = bytes};
-    prefer_huge_pages(arena, wanted);
+
+    prefer_huge_pages(arena->free, bytes);
+    if (bytes >= wanted + 2 * HUGE_PAGE_BYTES)
+        arena_take(arena, -(uintptr_t)arena->free % HUGE_PAGE_BYTES);
     return true;
 }
 
@@ -81,7 +96,10 @@ void arena_release(struct arena *arena)
 {
     while (arena->blocks) {
         struct arena_block *previous = arena->blocks->previous;
-        free(arena->blocks);
+        if (is_mapped(arena->blocks->bytes))
+            munmap(arena->blocks, sizeof *arena->blocks + arena->blocks->bytes);
+        else
+            free(arena->blocks);
         arena->blocks = previous;
     }
     *arena = (struct arena){0};

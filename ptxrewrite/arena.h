@@ -47,4 +47,7 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 
 void arena_release(struct arena *arena);
 
+/* For fresh memory. A third of a large module's time would go in page faults. */
+void prefer_huge_pages(void *start, size_t bytes);
+
 #endif

@@ -181,11 +181,23 @@ static bool driver_is_forced_to_ptx(void)
     return setting && strcmp(setting, "1") == 0;
 }
 
+/* Large buffers then come from the heap, and have huge pages or those of one that was freed. */
+static void prepare_heap(void)
+{
+    enum {
+        FIRST_BYTES = 16 << 20
+    };
+    mallopt(M_MMAP_THRESHOLD, 2 * FIRST_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 4 * FIRST_BYTES);
+    char *first = malloc(FIRST_BYTES);
+    if (first)
+        prefer_huge_pages(first, FIRST_BYTES);
+    free(first);
+}
+
 int main(int argc, char **argv)
 {
-    /* Each large buffer can then have the pages of one that has been freed. */
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    prepare_heap();
     message_set_program("pkft-ptx");
     /* A limit on the size of files must fail a write to the cache, not end the program. */
     signal(SIGXFSZ, SIG_IGN);

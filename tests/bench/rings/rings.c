@@ -103,7 +103,8 @@ static void produce_pages(uint64_t count)
 static void consume_pages(uint64_t count)
 {
     for (uint64_t position = 0; position < count;) {
-        for (uint64_t end = position + await_items(position); position < end; position++) {
+        uint64_t end = position + min_u64(await_items(position), PAGES_PER_ROUND);
+        for (; position < end; position++) {
             const uint64_t *words = page_ring_payload(ring, position);
             uint64_t sum = 0;
             for (size_t i = 0; i < PAGE_BYTES / sizeof *words; i += 8)
