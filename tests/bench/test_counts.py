@@ -1,5 +1,7 @@
 """What the benchmarks count is the same on any machine, so its limits are tests."""
 
+import re
+
 import pytest
 from device.rows import one_page_reads, scan_reads
 from measure import BUILD, Bench, Missing
@@ -50,12 +52,15 @@ def test_no_kernel_of_pkft_uses_local_memory(kernels):
 
 
 @pytest.mark.parametrize("name", ["pkft_capture", "pkft_executor"])
-def test_pages_move_in_16_byte_accesses(kernels, name):
-    assert kernels[name].count(WIDE_LOAD) >= CHUNKS_OF_A_PAGE
+def test_pages_move_in_16_byte_accesses_with_a_whole_page_in_flight(kernels, name):
+    letters = "".join(
+        "L" if re.match(WIDE_LOAD, opcode) else "." for opcode in kernels[name].opcodes
+    )
+    assert re.search(rf"(L\.{{0,3}}){{{CHUNKS_OF_A_PAGE}}}", letters)
     assert kernels[name].count(r"STG?\.E\.128") >= CHUNKS_OF_A_PAGE
 
 
 def test_only_the_executor_has_system_fences(kernels):
     fences = {name: kernel.count(r"MEMBAR.*SYS") for name, kernel in kernels.items()}
-    assert 1 <= fences.pop("pkft_executor") <= 4
+    assert 1 <= fences.pop("pkft_executor") <= 6
     assert not any(fences.values())

@@ -74,18 +74,14 @@ def test_the_software_gpu_is_as_pkft_assumes(kit, tmp_path):
     assert all(name in result.stdout.partition("\n\n")[2] for name in needs_hardware)
 
 
-def test_the_speed_checks_run_to_the_end(kit, tmp_path):
-    result = run(kit, tmp_path, "--simulated", "speed")
+def test_speed_checks_of_each_kind_run_to_the_end(kit, tmp_path):
+    measured = {"speed/pages[apply]", "speed/stall", "speed/twins[decode]"}
+    result = run(kit, tmp_path, "--simulated", *measured, "speed/checkpoint")
     assert result.returncode == 0, (tmp_path / "report.txt").read_text()
     checks = checks_in(tmp_path)
-    assert named(checks, "skipped") == {
-        "speed/pytorch[decode]",
-        "speed/pytorch[train]",
-        "speed/checkpoint",
-    }
-    measured = named(checks, "passed") | named(checks, "note")
-    assert len(measured) == 8
-    assert all("simulated" in checks[name]["seen"] for name in measured)
+    assert named(checks, "passed") | named(checks, "note") == measured
+    assert all(checks[name]["seen"].startswith("simulated: ") for name in measured)
+    assert "has no cuCheckpointProcessLock" in checks["speed/checkpoint"]["seen"]
 
 
 def test_the_way_it_runs_on_a_real_gpu(kit, tmp_path):

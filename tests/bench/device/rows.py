@@ -21,11 +21,11 @@ def read_by_last_cut(runs):
 
 
 def scan_reads(bench):
-    mebibytes = bench.size(64, 16)
+    mebibytes = 64
     _, runs = own_kernels(bench, "scan", mebibytes, 1)
     assert {run.blocks for run in runs if run.name == "pkft_executor"} == {1}
     pair = (read_by_last_cut(runs) / MIB, mebibytes)
-    return Figure("read by a scan, simulated", "protected memory", [pair], "MiB", at_most(1.03))
+    return Figure("read by a scan, simulated", "protected memory", [pair], "MiB", at_most(1.02))
 
 
 def one_page_reads(bench):
