@@ -64,6 +64,7 @@ include tests/unit/shim/local.am
 include tests/unit/fuzz/local.am
 include tests/e2e/local.am
 include tests/simgpu/cudart/local.am
+include tests/e2e/inspect/local.am
 include tests/e2e/members/local.am
 include tests/e2e/races/local.am
 include tests/e2e/models/local.am

@@ -82,6 +82,20 @@ install_python_packages() {
     install_from_pypi "$venv" "$(read_pins "${lists[@]}")"
 }
 
+# Only this one program, since installing its package would start a server. Its test skips without.
+fetch_promtool() {
+    local tools=$PWD/build/tools
+    if [[ -x $tools/promtool ]] || command -v promtool >/dev/null; then
+        return
+    fi
+    say "about to unpack promtool from Debian's prometheus package into $tools"
+    mkdir -p "$tools"
+    (cd "$tools" && apt-get -qq download prometheus 2>/dev/null &&
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool) ||
+        say "promtool could not be fetched"
+    rm -f "$tools"/prometheus_*.deb
+}
+
 # A toolkit can be installed in parts, and the profiler's header is a part of its own.
 is_cuda_13() {
     [[ -x $1/bin/nvcc && -f $1/include/cudaProfiler.h ]] &&
@@ -113,6 +127,7 @@ install_for() {
     [[ $command == bench ]] && packages+=("${bench_packages[@]}")
     [[ $command == lint ]] && packages+=("${lint_packages[@]}")
     install_system_packages "${packages[@]}"
+    [[ $command == test ]] && fetch_promtool
 
     if [[ -z $CUDA_ROOT ]]; then
         create_venv

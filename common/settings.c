@@ -31,6 +31,9 @@ static int choose(const char *text, const char *const *words)
 
 static bool read_dir(struct settings *settings, const char *text)
 {
+    /* A file of variables with other line ends was read as one line. */
+    if (strchr(text, '\r'))
+        return false;
     /* Only a shell expands it, and only outside quotes. */
     const char *home = strncmp(text, "~/", 2) == 0 ? getenv("HOME") : NULL;
     settings->dir = settings->dir_text;
@@ -113,7 +116,7 @@ static const struct setting {
     bool (*read)(struct settings *settings, const char *text);
     const char *accepted;
 } table[] = {
-    {"PKFT_DIR", read_dir, "a folder"},
+    {"PKFT_DIR", read_dir, "a folder's path, on one line"},
     {"PKFT_NAME", read_name, "a name of at most 200 bytes with no slash and no leading dot"},
     {"PKFT_MODE", read_mode, "replay or regions"},
     {"PKFT_KEEP", read_keep, "a number of epochs from 1, such as 2"},
@@ -176,9 +179,8 @@ static bool is_known(const char *name)
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (strcmp(name, table[i].name) == 0)
             return true;
-    /* The tools pass the first two to the shim, and the Python package reads the last. */
-    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_SUPERVISOR") == 0 ||
-           strcmp(name, "PKFT_LIBRARY") == 0;
+    /* The tools pass these to the shim. */
+    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_SUPERVISOR") == 0;
 }
 
 /* Without the prefix, only one slip counts: the variable may well be another program's. */

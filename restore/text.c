@@ -129,9 +129,21 @@ size_t text_width(const char *text)
     return width;
 }
 
+const char *text_tail(const char *text, size_t width)
+{
+    for (size_t left = text_width(text); left > width; left--)
+        text += decode(text).length;
+    return text;
+}
+
+uint64_t age_ns(uint64_t wall_ns)
+{
+    return max_u64(clock_wall_ns(), wall_ns) - wall_ns;
+}
+
 struct quantity_text format_age(uint64_t wall_ns)
 {
-    return format_duration(max_u64(clock_wall_ns(), wall_ns) - wall_ns);
+    return format_duration(age_ns(wall_ns));
 }
 
 static void write_line(FILE *stream, const char *speaker, const char *format, va_list arguments)

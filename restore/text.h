@@ -18,7 +18,11 @@ void text_append_command(struct buffer *out, char *const *words);
 /* The number of characters in valid UTF-8. */
 size_t text_width(const char *text);
 
+/* The end of valid UTF-8 that has at most `width` characters. */
+const char *text_tail(const char *text, size_t width);
+
 /* The time since a date; 0 for one that another host's clock put in the future. */
+uint64_t age_ns(uint64_t wall_ns);
 struct quantity_text format_age(uint64_t wall_ns);
 
 /* One inert line on stderr, after the tool's name. Unlike message() it is never cut short, which

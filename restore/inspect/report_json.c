@@ -1,85 +1,42 @@
-/* pkft-inspect's JSON. Later releases may add fields, but keep these and their meaning.
- * A builder returns NULL when memory runs out, and so does any builder that is handed NULL. */
-#include <errno.h>
-#include <jansson.h>
-#include <stdio.h>
-#include <stdlib.h>
-
+/* The JSON of list, show and verify. Later releases may add fields, but keep these and their
+ * meaning. */
+#include "restore/inspect/json.h"
 #include "restore/inspect/report.h"
-#include "restore/text.h"
-
-struct field {
-    const char *name;
-    json_t *value;
-};
-
-/* Adds the fields to an object, and takes over their values. */
-#define EXTEND(object, ...) extend(object, (struct field[]){__VA_ARGS__, {NULL, NULL}})
-#define OBJECT(...) EXTEND(json_object(), __VA_ARGS__)
-
-static json_t *extend(json_t *object, const struct field *fields)
-{
-    bool failed = false;
-    for (; fields->name; fields++)
-        failed |= json_object_set_new(object, fields->name, fields->value) < 0;
-    if (!failed)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)min_u64(value, INT64_MAX));
-}
-
-static json_t *number_if(bool known, uint64_t value)
-{
-    return known ? number(value) : json_null();
-}
-
-static json_t *string(const char *text)
-{
-    if (!text)
-        return json_null();
-    struct buffer valid = {0};
-    text_append_utf8(&valid, text);
-    json_t *value = valid.failed ? NULL : json_string(valid.bytes);
-    buffer_release(&valid);
-    return value;
-}
-
-static json_t *strings(char *const *texts)
-{
-    json_t *array = json_array();
-    for (; *texts; texts++)
-        array = append(array, string(*texts));
-    return array;
-}
 
 static json_t *problem(int code, const struct error *error)
 {
-    return string(code < 0 ? error->text : NULL);
+    return as_string(code < 0 ? error->text : NULL);
 }
 
 static json_t *extents(const struct member_view *view)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < view->detailed->extent_count; i++) {
-        const struct log_extent *extent = &view->extents[i];
-        array =
-            append(array, OBJECT({"id", number(extent->id)}, {"address", number(extent->address)},
-                                 {"length", number(extent->length)},
-                                 {"kind", string(extent_kind_name(extent->kind))},
-                                 {"device", number(extent->device)}));
+    for (size_t i = 0; i < view->contents.extent_count; i++) {
+        const struct log_extent *extent = &view->contents.extents[i];
+        array = as_appended(
+            array, OBJECT({"id", as_number(extent->id)}, {"address", as_number(extent->address)},
+                          {"length", as_number(extent->length)},
+                          {"kind", as_string(extent_kind_name(extent->kind))},
+                          {"device", as_number(extent->device)},
+                          {"region", as_string(contents_name_of(&view->contents, extent->id))}));
+    }
+    return array;
+}
+
+static json_t *regions(const struct contents *contents)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < contents->region_count; i++) {
+        const struct log_region *region = &contents->regions[i];
+        const struct field fields[] = {
+            {"name", as_string(region->name)},
+            {"tag", as_string(region->tag)},
+            {"kind", as_string(region_kind_name(region->kind))},
+            {"length", as_number(region->length)},
+            {"extent", as_number_if(region->extent, region->extent)},
+            {NULL, NULL},
+        };
+        array = as_appended(array, as_extended(json_object(), fields));
     }
     return array;
 }
@@ -88,32 +45,36 @@ static json_t *epoch_object(const struct log_epoch *epoch)
 {
     const struct log_cut *cut = &epoch->cut;
     const struct field fields[] = {
-        {"number", number(epoch->number)},
-        {"parent", number(epoch->parent)},
-        {"branch", number(epoch->branch->generation)},
+        {"number", as_number(epoch->number)},
+        {"parent", as_number(epoch->parent)},
+        {"branch", as_number(epoch->branch->generation)},
         {"restorable", json_boolean(!epoch->unrestorable)},
-        {"reason", string(epoch->unrestorable)},
-        {"time_ns", number(epoch->wall_ns)},
-        {"run_ns", number(cut->run_ns)},
-        {"calls", number(cut->calls)},
-        {"launches", number(cut->launches)},
-        {"attempt", number(cut->attempt)},
-        {"data_pages", number(epoch->data_pages)},
-        {"zero_pages", number(epoch->zero_pages)},
-        {"bytes", number(epoch->logged_bytes)},
-        {"protected_bytes", number(epoch->protected_bytes)},
-        {"extent_count", number(epoch->extent_count)},
-        {"tape_bytes", number(epoch->tape_bytes)},
-        {"total_tape_bytes", number(epoch->total_tape_bytes)},
-        {"missed_pages", number(cut->missed_pages)},
-        {"stall_ns", number(cut->stall_ns)},
+        {"reason", as_string(epoch->unrestorable)},
+        {"time_ns", as_number(epoch->wall_ns)},
+        {"run_ns", as_number(cut->run_ns)},
+        {"calls", as_number(cut->calls)},
+        {"launches", as_number(cut->launches)},
+        {"attempt", as_number(cut->attempt)},
+        {"data_pages", as_number(epoch->data_pages)},
+        {"zero_pages", as_number(epoch->zero_pages)},
+        {"bytes", as_number(epoch->logged_bytes)},
+        {"protected_bytes", as_number(epoch->protected_bytes)},
+        {"extent_count", as_number(epoch->extent_count)},
+        {"tape_bytes", as_number(epoch->tape_bytes)},
+        {"total_tape_bytes", as_number(epoch->total_tape_bytes)},
+        {"missed_pages", as_number(cut->missed_pages)},
+        {"stall_ns", as_number(cut->stall_ns)},
         {"scanned", json_boolean(cut->flags & CUT_SCANNED)},
         {"audited", json_boolean(cut->flags & CUT_AUDITED)},
         {"pre_copied", json_boolean(cut->flags & CUT_PRE_COPIED)},
         {"streamed", json_boolean(cut->flags & CUT_STREAMED)},
+        {"requested", json_boolean(cut->flags & CUT_REQUESTED)},
+        {"base", json_boolean(epoch->is_base)},
+        {"step", as_number_if(has_step(epoch), cut->step)},
+        {"blob_bytes", as_number(epoch->blob_bytes)},
         {NULL, NULL},
     };
-    return extend(json_object(), fields);
+    return as_extended(json_object(), fields);
 }
 
 static json_t *epochs(const struct member_view *view)
@@ -123,7 +84,7 @@ static json_t *epochs(const struct member_view *view)
         json_t *epoch = epoch_object(&view->epochs[i]);
         if (&view->epochs[i] == view->detailed)
             epoch = EXTEND(epoch, {"extents", extents(view)});
-        array = append(array, epoch);
+        array = as_appended(array, epoch);
     }
     return array;
 }
@@ -134,17 +95,17 @@ static json_t *branches(const struct member_view *view)
     for (size_t i = 0; i < view->branch_count; i++) {
         const struct log_branch *branch = &view->branches[i];
         const struct field fields[] = {
-            {"number", number(branch->generation)},
-            {"parent", number(branch->parent_epoch)},
-            {"time_ns", number(branch->wall_ns)},
-            {"device", string(branch->info.device_name)},
-            {"compute_capability", number(branch->info.compute_capability)},
-            {"bytes", number(branch->file_bytes)},
-            {"tail_bytes", number(branch->tail_bytes)},
-            {"torn", string(branch->torn)},
+            {"number", as_number(branch->generation)},
+            {"parent", as_number(branch->parent_epoch)},
+            {"time_ns", as_number(branch->wall_ns)},
+            {"device", as_string(branch->info.device_name)},
+            {"compute_capability", as_number(branch->info.compute_capability)},
+            {"bytes", as_number(branch->file_bytes)},
+            {"tail_bytes", as_number(branch->tail_bytes)},
+            {"torn", as_string(branch->torn)},
             {NULL, NULL},
         };
-        array = append(array, extend(json_object(), fields));
+        array = as_appended(array, as_extended(json_object(), fields));
     }
     return array;
 }
@@ -154,9 +115,10 @@ static json_t *kernels(const struct member_view *view)
     json_t *array = json_array();
     for (size_t i = 0; i < view->kernels.count; i++) {
         const struct kernel_view *kernel = &view->kernels.items[i];
-        array = append(array, OBJECT({"name", string(kernel->name)},
-                                     {"tracked", json_boolean(!kernel->reason)},
-                                     {"reason", string(kernel->reason)}));
+        array = as_appended(array, OBJECT({"name", as_string(kernel->name)},
+                                          {"tracked", json_boolean(!kernel->reason)},
+                                          {"reason", as_string(kernel->reason)},
+                                          {"resumable", json_boolean(kernel->is_resumable)}));
     }
     return array;
 }
@@ -166,32 +128,40 @@ static json_t *member_in_brief(const struct member_view *view)
     const struct member_status *status = &view->member->status;
     bool running = status->state == MEMBER_RUNNING;
     const struct field fields[] = {
-        {"name", string(view->member->name)},
-        {"path", string(view->member->folder)},
-        {"state", string(state_name(status->state))},
-        {"pid", number_if(running, (uint64_t)status->program_pid)},
-        {"daemon_pid", number_if(running, (uint64_t)status->daemon_pid)},
+        {"name", as_string(view->member->name)},
+        {"path", as_string(view->member->folder)},
+        {"state", as_string(state_name(status->state))},
+        {"pid", as_number_if(running, (uint64_t)status->program_pid)},
+        {"daemon_pid", as_number_if(running, (uint64_t)status->daemon_pid)},
         {"problem", problem(view->problem_code, &view->problem)},
-        {"restore_epoch", view->restore_epoch ? number(view->restore_epoch->number) : json_null()},
-        {"epochs", number(view->epoch_count)},
+        {"restore_epoch",
+         view->restore_epoch ? as_number(view->restore_epoch->number) : json_null()},
+        {"epochs", as_number(view->epoch_count)},
+        {"mode", as_string(view_mode_name(view))},
+        {"not_restorable", as_string(view->restore_epoch ? NULL : view->no_restore.text)},
+        {"loss", as_string(view->log ? log_loss(view->log) : NULL)},
         {NULL, NULL},
     };
-    return extend(json_object(), fields);
+    return as_extended(json_object(), fields);
 }
 
 static json_t *member_in_full(const struct member_view *view)
 {
+    bool replays = view->restore_epoch && !has_step(view->restore_epoch);
     const struct log_branch *branch = view->newest_branch;
     const struct field fields[] = {
-        {"device", branch ? string(branch->info.device_name) : json_null()},
-        {"tape_bytes", number(view->newest_epoch ? view->newest_epoch->total_tape_bytes : 0)},
-        {"protection_ended", string(view->protection_ended)},
+        {"device", branch ? as_string(branch->info.device_name) : json_null()},
+        {"tape_bytes", as_number(view->newest_epoch ? view->newest_epoch->total_tape_bytes : 0)},
+        {"protection_ended", as_string(view->protection_ended)},
+        {"replay_estimate_ns", as_number_if(replays, view->replay_ns)},
+        {"audited_epoch", as_number_if(view->audited_epoch, view->audited_epoch)},
+        {"regions", regions(&view->contents)},
         {"kernels", kernels(view)},
         {"branches", branches(view)},
         {"epochs", epochs(view)},
         {NULL, NULL},
     };
-    return extend(member_in_brief(view), fields);
+    return as_extended(member_in_brief(view), fields);
 }
 
 static json_t *run_object(const struct run_view *view,
@@ -200,55 +170,45 @@ static json_t *run_object(const struct run_view *view,
     const struct catalog_run *run = view->run;
     json_t *members = json_array();
     for (size_t i = 0; i < run->member_count; i++)
-        members = append(members, member_object(&view->members[i]));
+        members = as_appended(members, member_object(&view->members[i]));
 
     const struct field fields[] = {
-        {"name", string(run->name)},
-        {"id", string(run_id(run))},
-        {"path", string(run->folder)},
-        {"state", string(state_name(run->state))},
+        {"name", as_string(run->name)},
+        {"id", as_string(run_id(run))},
+        {"path", as_string(run->folder)},
+        {"state", as_string(state_name(run->state))},
         {"problem", problem(run->problem_code, &run->problem)},
-        {"command", strings(run->command)},
-        {"directory", string(run->working_directory)},
-        {"settings", strings(run->settings)},
-        {"start_time_ns", number_if(run->problem_code == 0, run->start_wall_ns)},
-        {"last_epoch_time_ns", number_if(view->epoch_count > 0, view->last_epoch_wall_ns)},
-        {"disk_bytes", number(view->disk_bytes)},
-        {"epochs", number(view->epoch_count)},
+        {"command", as_strings(run->command)},
+        {"directory", as_string(run->working_directory)},
+        {"settings", as_strings(run->settings)},
+        {"start_time_ns", as_number_if(run->problem_code == 0, run->start_wall_ns)},
+        {"last_epoch_time_ns", as_number_if(view->epoch_count > 0, view->last_epoch_wall_ns)},
+        {"disk_bytes", as_number(view->disk_bytes)},
+        {"epochs", as_number(view->epoch_count)},
+        {"storage", as_string(view->medium.kind)},
+        {"survives", as_string(view->medium.survives)},
         {"members", members},
         {NULL, NULL},
     };
-    return extend(json_object(), fields);
+    return as_extended(json_object(), fields);
 }
 
 static json_t *runs_in_brief(const struct view *view)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < view->run_count; i++)
-        array = append(array, run_object(&view->runs[i], member_in_brief));
+        array = as_appended(array, run_object(&view->runs[i], member_in_brief));
     return array;
-}
-
-/* Only ASCII, so that the output is inert on a terminal too. */
-static int print(json_t *document)
-{
-    char *text = document ? json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII) : NULL;
-    json_decref(document);
-    if (!text)
-        return -ENOMEM;
-    puts(text);
-    free(text);
-    return 0;
 }
 
 static int list(const struct view *view)
 {
-    return print(OBJECT({"runs", runs_in_brief(view)}));
+    return print_json(OBJECT({"runs", runs_in_brief(view)}));
 }
 
 static int show(const struct run_view *run)
 {
-    return print(run_object(run, member_in_full));
+    return print_json(run_object(run, member_in_full));
 }
 
 static int verify(const struct view *view)
@@ -256,7 +216,9 @@ static int verify(const struct view *view)
     bool sound = true;
     for (size_t i = 0; i < view->run_count; i++)
         sound &= view_problem(&view->runs[i], NULL) == 0;
-    return print(OBJECT({"ok", json_boolean(sound)}, {"runs", runs_in_brief(view)}));
+    return print_json(OBJECT({"ok", json_boolean(sound)},
+                             {"quick", json_boolean(view->verified_quickly)},
+                             {"runs", runs_in_brief(view)}));
 }
 
 const struct report_format report_json = {.list = list, .show = show, .verify = verify};

@@ -49,15 +49,23 @@ static int list(const struct view *view)
     return view->run_count ? table_print(&table, "") : 0;
 }
 
+static void add_number_or_dash(struct table *table, uint64_t number)
+{
+    if (number)
+        table_add(table, "%" PRIu64, number);
+    else
+        table_add(table, "-");
+}
+
 static void add_epoch(struct table *table, const struct log_epoch *epoch)
 {
     table_add(table, "%" PRIu64, epoch->number);
-    if (epoch->parent)
-        table_add(table, "%" PRIu64, epoch->parent);
+    add_number_or_dash(table, epoch->parent);
+    table_add(table, "%" PRIu64, has_step(epoch) ? epoch->cut.step : epoch->cut.launches);
+    if (has_step(epoch))
+        table_add(table, "%s", format_size(epoch->blob_bytes).text);
     else
-        table_add(table, "-");
-    table_add(table, "%" PRIu64, epoch->cut.launches);
-    table_add(table, "%" PRIu64, epoch->cut.calls);
+        table_add(table, "%" PRIu64, epoch->cut.calls);
     table_add(table, "%" PRIu64, epoch->data_pages);
     table_add(table, "%s", format_size(epoch->logged_bytes).text);
     table_add(table, "%s", format_duration(epoch->cut.stall_ns).text);
@@ -76,8 +84,16 @@ static bool is_listed(const struct member_view *view, size_t index)
 
 static int show_epochs(const struct member_view *view)
 {
-    static const char *const headings[] = {">EPOCH", ">PARENT", ">LAUNCHES",  ">CALLS", ">PAGES",
-                                           ">BYTES", ">STALL",  "RESTORABLE", NULL};
+    bool has_steps = has_step(view->newest_epoch);
+    const char *const headings[] = {">EPOCH",
+                                    ">PARENT",
+                                    has_steps ? ">STEP" : ">LAUNCHES",
+                                    has_steps ? ">BLOB" : ">CALLS",
+                                    ">PAGES",
+                                    ">BYTES",
+                                    ">STALL",
+                                    "RESTORABLE",
+                                    NULL};
     struct table table = {.headings = headings};
     size_t passed = 0;
     for (size_t i = 0; i < view->epoch_count; i++) {
@@ -102,8 +118,8 @@ static int show_extents(const struct member_view *view)
     static const char *const headings[] = {">EXTENT", ">ADDRESS", ">LENGTH",
                                            ">DEVICE", "KIND",     NULL};
     struct table table = {.headings = headings};
-    for (size_t i = 0; i < view->detailed->extent_count; i++) {
-        const struct log_extent *extent = &view->extents[i];
+    for (size_t i = 0; i < view->contents.extent_count; i++) {
+        const struct log_extent *extent = &view->contents.extents[i];
         table_add(&table, "%" PRIu64, extent->id);
         table_add(&table, "0x%" PRIx64, extent->address);
         table_add(&table, "%s", format_size(extent->length).text);
@@ -114,12 +130,31 @@ static int show_extents(const struct member_view *view)
     return table_print(&table, INDENT);
 }
 
+static int show_regions(const struct contents *contents)
+{
+    static const char *const headings[] = {"REGION", "KIND", ">LENGTH", ">EXTENT", "TAG", NULL};
+    struct table table = {.headings = headings};
+    for (size_t i = 0; i < contents->region_count; i++) {
+        const struct log_region *region = &contents->regions[i];
+        table_add(&table, "%s", region->name);
+        table_add(&table, "%s", region_kind_name(region->kind));
+        table_add(&table, "%s", format_size(region->length).text);
+        add_number_or_dash(&table, region->extent);
+        table_add(&table, "%s", *region->tag ? region->tag : "-");
+    }
+    printf("\n" INDENT "Regions at epoch %" PRIu64 ":\n", contents->epoch->number);
+    return table_print(&table, INDENT);
+}
+
 static void show_kernels(const struct member_view *view)
 {
     size_t opaque = 0;
     for (size_t i = 0; i < view->kernels.count; i++)
         opaque += view->kernels.items[i].reason != NULL;
     print_line(INDENT "Kernels:    %zu tracked, %zu opaque", view->kernels.count - opaque, opaque);
+    for (size_t i = 0; i < view->kernels.count; i++)
+        if (view->kernels.items[i].is_resumable)
+            print_line(INDENT "  resumable: %s", view->kernels.items[i].name);
 
     size_t shown = 0;
     for (size_t i = 0; i < view->kernels.count && shown < OPAQUE_KERNELS; i++) {
@@ -155,6 +190,7 @@ static void show_state(const struct member_view *view)
         print_line(INDENT "Problem:    %s", view->problem.text);
     if (view->newest_branch) {
         uint32_t capability = view->newest_branch->info.compute_capability;
+        print_line(INDENT "Mode:       %s", view_mode_name(view));
         print_line(INDENT "Device:     %s, compute capability %u.%u",
                    view->newest_branch->info.device_name, capability / 10, capability % 10);
     }
@@ -163,8 +199,30 @@ static void show_state(const struct member_view *view)
         print_line(INDENT "Protected:  %s in %" PRIu64 " extent%s",
                    format_size(epoch->protected_bytes).text, epoch->extent_count,
                    plural(epoch->extent_count));
-        print_line(INDENT "Tape:       %s", format_size(epoch->total_tape_bytes).text);
+        if (!has_step(epoch))
+            print_line(INDENT "Tape:       %s", format_size(epoch->total_tape_bytes).text);
     }
+}
+
+static void show_restore(const struct member_view *view)
+{
+    const struct log_epoch *epoch = view->restore_epoch;
+    if (view->protection_ended)
+        print_line(INDENT "Protection ended: %s", view->protection_ended);
+    if (log_loss(view->log))
+        print_line(INDENT "Lost:       %s", log_loss(view->log));
+    if (!epoch) {
+        print_line(INDENT "Restorable: no epoch (%s)", view->no_restore.text);
+        return;
+    }
+    print_line(INDENT "Restorable: epoch %" PRIu64 ", taken %s ago", epoch->number,
+               format_age(epoch->wall_ns).text);
+    if (!has_step(epoch))
+        print_line(INDENT "Replay:     up to about %s", format_duration(view->replay_ns).text);
+    if (view->audited_epoch)
+        print_line(INDENT "Audit:      passed up to epoch %" PRIu64, view->audited_epoch);
+    else
+        print_line(INDENT "Audit:      no epoch is known to have passed yet");
 }
 
 static int show_member(const struct member_view *view)
@@ -177,15 +235,11 @@ static int show_member(const struct member_view *view)
     show_kernels(view);
     for (size_t i = 0; i < view->branch_count; i++)
         show_branch(&view->branches[i]);
-    if (view->protection_ended)
-        print_line(INDENT "Protection ended: %s", view->protection_ended);
-    if (view->restore_epoch)
-        print_line(INDENT "Restorable: epoch %" PRIu64 ", taken %s ago",
-                   view->restore_epoch->number, format_age(view->restore_epoch->wall_ns).text);
-    else
-        print_line(INDENT "Restorable: no epoch");
+    show_restore(view);
 
     int status = view->epoch_count ? show_epochs(view) : 0;
+    if (status == 0 && view->contents.region_count)
+        status = show_regions(&view->contents);
     return status == 0 && view->detailed ? show_extents(view) : status;
 }
 
@@ -203,6 +257,8 @@ static int show(const struct run_view *view)
     const struct catalog_run *run = view->run;
     print_line("Run %s (%s)", run_id(run), state_name(run->state));
     print_line(INDENT "Log:        %s, %s", run->folder, format_size(view->disk_bytes).text);
+    if (view->medium.kind)
+        print_line(INDENT "Storage:    %s; survives %s", view->medium.kind, view->medium.survives);
     if (run->problem_code < 0) {
         print_line(INDENT "Problem:    %s", run->problem.text);
     } else {
@@ -218,14 +274,18 @@ static int show(const struct run_view *view)
     return status;
 }
 
-static void print_verdict(const struct catalog_run *run, const struct member_view *view)
+static void print_verdict(const struct catalog_run *run, const struct member_view *view,
+                          bool quickly)
 {
     if (view->problem_code < 0) {
         print_line("%s/%s: FAILED: %s", run_id(run), view->member->name, view->problem.text);
         return;
     }
-    print_line("%s/%s: ok, %zu epoch%s verified", run_id(run), view->member->name,
-               view->epoch_count, plural(view->epoch_count));
+    print_line("%s/%s: ok, %zu epoch%s verified%s", run_id(run), view->member->name,
+               view->epoch_count, plural(view->epoch_count),
+               quickly ? ", without pages and tape" : "");
+    if (log_loss(view->log))
+        print_line(INDENT "%s", log_loss(view->log));
     for (size_t i = 0; i < view->branch_count; i++)
         if (view->branches[i].torn)
             print_line(INDENT "an uncommitted tail is unreadable: %s", view->branches[i].torn);
@@ -240,7 +300,7 @@ static int verify(const struct view *view)
         else if (run->member_count == 0)
             print_line("%s: ok, no member", run_id(run));
         for (size_t m = 0; m < run->member_count; m++)
-            print_verdict(run, &view->runs[i].members[m]);
+            print_verdict(run, &view->runs[i].members[m], view->verified_quickly);
     }
     return 0;
 }

@@ -2,12 +2,13 @@
 #include "restore/inspect/view.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/checksum.h"
 #include "common/map.h"
+#include "common/progress.h"
+#include "common/util.h"
 #include "restore/folder.h"
 
 /* Every branch notes its kernels anew, so `seen` holds the notes that were taken already. */
@@ -28,6 +29,14 @@ static int add_kernel(struct member_view *view, const struct log_note *note, str
     return kernel->name ? map_put(seen, key, view) : -ENOMEM;
 }
 
+/* Its note follows the one that says it is tracked. */
+static void mark_resumable(struct member_view *view, const char *name)
+{
+    for (size_t i = 0; i < view->kernels.count; i++)
+        if (!view->kernels.items[i].reason && strcmp(view->kernels.items[i].name, name) == 0)
+            view->kernels.items[i].is_resumable = true;
+}
+
 static int read_notes(struct member_view *view)
 {
     size_t count;
@@ -37,6 +46,8 @@ static int read_notes(struct member_view *view)
     for (size_t i = 0; status == 0 && i < count; i++) {
         if (notes[i].kind == NOTE_KERNEL_TRACKED || notes[i].kind == NOTE_KERNEL_OPAQUE)
             status = add_kernel(view, &notes[i], &seen);
+        else if (notes[i].kind == NOTE_KERNEL_RESUMABLE)
+            mark_resumable(view, notes[i].text);
         else if (notes[i].kind == NOTE_PROTECTION_ENDED && notes[i].branch == view->newest_branch)
             view->protection_ended = notes[i].text;
     }
@@ -44,30 +55,65 @@ static int read_notes(struct member_view *view)
     return status;
 }
 
+/* Within a branch, epochs are numbered in a row, also those that compaction has dropped. */
+static uint64_t newest_audited(const struct log *log)
+{
+    const struct log_epoch *epoch = log_current_tip(log);
+    /* Replay's older logs lack the count, so there 0 says nothing. */
+    if (!epoch || (!has_step(epoch) && !epoch->cut.unaudited &&
+                   !(epoch->cut.flags & (CUT_SCANNED | CUT_AUDITED))))
+        return 0;
+    uint64_t doubtful = epoch->cut.unaudited, number = epoch->number;
+    for (; doubtful > 0 && epoch; doubtful--) {
+        number = epoch->parent;
+        epoch = log_find_epoch(log, number);
+    }
+    return number - min_u64(number, doubtful);
+}
+
+/* A replay repeats the host's work, and skips the GPU's and the cuts. The log does not say how long
+ * the program waited for the GPU, so that is counted in. */
+static uint64_t estimate_replay_ns(const struct log *log, const struct log_epoch *last)
+{
+    uint64_t stall_ns = 0;
+    for (const struct log_epoch *epoch = last; epoch && epoch->branch == last->branch;
+         epoch = log_find_epoch(log, epoch->parent))
+        stall_ns += epoch->cut.stall_ns;
+    return last->cut.run_ns - min_u64(stall_ns, last->cut.run_ns);
+}
+
 static int open_member(struct member_view *view)
 {
     view->problem_code = log_open(view->member->folder, &view->log, &view->problem);
-    if (view->problem_code < 0)
+    if (view->problem_code < 0) {
+        view->no_restore = view->problem;
         return 0;
+    }
 
     view->branches = log_branches(view->log, &view->branch_count);
     view->epochs = log_epochs(view->log, &view->epoch_count);
     view->newest_branch = view->branch_count ? &view->branches[view->branch_count - 1] : NULL;
     view->newest_epoch = view->epoch_count ? &view->epochs[view->epoch_count - 1] : NULL;
-    struct error ignored;
-    if (log_choose_epoch(view->log, 0, &view->restore_epoch, &ignored) < 0)
+    if (log_choose_epoch(view->log, 0, &view->restore_epoch, &view->no_restore) < 0)
         view->restore_epoch = NULL;
+    view->audited_epoch = newest_audited(view->log);
+    if (view->restore_epoch)
+        view->replay_ns = estimate_replay_ns(view->log, view->restore_epoch);
     return read_notes(view);
 }
 
 static int open_run(struct run_view *view, const struct catalog_run *run)
 {
     *view = (struct run_view){.run = run, .disk_bytes = folder_disk_bytes(run->folder)};
+    if (log_find_medium(run->folder, &view->medium, NULL) < 0)
+        view->medium = (struct log_medium){0};
     view->members = calloc(run->member_count + 1, sizeof *view->members);
     int status = view->members ? 0 : -ENOMEM;
     for (size_t i = 0; status == 0 && i < run->member_count; i++) {
         struct member_view *member = &view->members[i];
+        member->run = run;
         member->member = &run->members[i];
+        member->disk_bytes = folder_disk_bytes(run->members[i].folder);
         status = open_member(member);
         view->epoch_count += member->epoch_count;
         if (member->newest_epoch)
@@ -91,7 +137,7 @@ static void close_member(struct member_view *view)
     for (size_t i = 0; i < view->kernels.count; i++)
         free(view->kernels.items[i].name);
     free(view->kernels.items);
-    free(view->extents);
+    contents_release(&view->contents);
     log_close(view->log);
 }
 
@@ -107,34 +153,70 @@ void view_close(struct view *view)
     *view = (struct view){0};
 }
 
-int view_read_extents(struct run_view *run, uint64_t epoch, struct error *error)
+const struct log_epoch *view_last_epoch(const struct member_view *view)
 {
-    bool found = false;
-    for (size_t i = 0; i < run->run->member_count; i++) {
-        struct member_view *member = &run->members[i];
-        member->detailed = member->log ? log_find_epoch(member->log, epoch) : NULL;
-        if (!member->detailed)
-            continue;
-        found = true;
-        int status = log_read_extents(member->log, member->detailed, &member->extents, error);
-        if (status < 0)
-            return status;
-    }
-    /* An unreadable log may well hold the epoch; its problem is the thing to report. */
-    if (found || view_problem(run, NULL) < 0)
-        return 0;
-    return error_set(error, -ENOENT,
-                     "run %s has no epoch %" PRIu64 "; without --epoch, its epochs are listed",
-                     run_id(run->run), epoch);
+    return view->log ? log_current_tip(view->log) ?: view->newest_epoch : NULL;
 }
 
-void view_verify(struct view *view)
+const char *view_mode_name(const struct member_view *view)
 {
+    if (!view->newest_branch)
+        return NULL;
+    return view->newest_branch->info.mode == LOG_MODE_REGIONS ? "regions" : "replay";
+}
+
+int view_read_contents(struct member_view *view, struct error *error)
+{
+    const struct log_epoch *epoch = view->detailed ?: view_last_epoch(view);
+    return epoch ? contents_read(&view->contents, view->log, epoch, error) : 0;
+}
+
+static void count_bytes(void *progress, uint64_t bytes)
+{
+    progress_add(progress, bytes);
+}
+
+static int verify_data(struct member_view *view)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < view->branch_count; i++)
+        bytes += view->branches[i].file_bytes;
+    struct progress progress;
+    progress_begin(&progress, "verifying", NULL, bytes);
+    int status = log_verify(view->log, count_bytes, &progress, &view->problem);
+    progress_end(&progress);
+    return status;
+}
+
+static int ignore_run(void *context, const struct log_run *run)
+{
+    (void)context;
+    (void)run;
+    return 0;
+}
+
+/* Opening the log has checked the records' headers and the commits. */
+static int verify_tables(struct member_view *view)
+{
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < view->epoch_count; i++) {
+        const struct log_epoch *epoch = &view->epochs[i];
+        status = contents_read(&view->contents, view->log, epoch, &view->problem);
+        if (status == 0 && !epoch->unrestorable)
+            status =
+                log_list_changes(view->log, epoch->parent, epoch, ignore_run, NULL, &view->problem);
+    }
+    return status;
+}
+
+void view_verify(struct view *view, bool quickly)
+{
+    view->verified_quickly = quickly;
     for (size_t i = 0; i < view->run_count; i++) {
         for (size_t m = 0; m < view->runs[i].run->member_count; m++) {
             struct member_view *member = &view->runs[i].members[m];
             if (member->log)
-                member->problem_code = log_verify(member->log, NULL, NULL, &member->problem);
+                member->problem_code = quickly ? verify_tables(member) : verify_data(member);
         }
     }
 }
@@ -148,9 +230,4 @@ int view_problem(const struct run_view *run, struct error *error)
             return error_set(error, run->members[i].problem_code, "%s",
                              run->members[i].problem.text);
     return 0;
-}
-
-const char *extent_kind_name(uint32_t kind)
-{
-    return kind == EXTENT_ALLOCATION ? "allocation" : "unknown";
 }

@@ -70,12 +70,13 @@ Test(settings, a_bad_value_is_named_with_the_accepted_forms)
     static const struct {
         const char *name, *value, *hint;
     } cases[] = {
-        {"PKFT_NAME", "a/b", "no slash"},       {"PKFT_NAME", "..", "no leading dot"},
-        {"PKFT_MODE", "rewind", "replay"},      {"PKFT_INTERVAL", "5", "250ms"},
-        {"PKFT_INTERVAL", "0launches", "10la"}, {"PKFT_BUDGET", "0%", "above 0%"},
-        {"PKFT_BUDGET", "100.1%", "100%"},      {"PKFT_MAX_INTERVAL", "never", "10min"},
-        {"PKFT_STAGING", "65535", "64KiB"},     {"PKFT_STAGING", "1025G", "1TiB"},
-        {"PKFT_TRACK", "scanner", "audit"},     {"PKFT_ON_LOSS", "ignore", "warn or exit"},
+        {"PKFT_NAME", "a/b", "no slash"},           {"PKFT_NAME", "..", "no leading dot"},
+        {"PKFT_MODE", "rewind", "replay"},          {"PKFT_INTERVAL", "5", "250ms"},
+        {"PKFT_INTERVAL", "0launches", "10la"},     {"PKFT_BUDGET", "0%", "above 0%"},
+        {"PKFT_BUDGET", "100.1%", "100%"},          {"PKFT_MAX_INTERVAL", "never", "10min"},
+        {"PKFT_STAGING", "65535", "64KiB"},         {"PKFT_STAGING", "1025G", "1TiB"},
+        {"PKFT_DIR", "a\rB=1", "one line"},         {"PKFT_TRACK", "scanner", "audit"},
+        {"PKFT_ON_LOSS", "ignore", "warn or exit"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         setenv(cases[i].name, cases[i].value, 1);

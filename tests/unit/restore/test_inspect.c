@@ -112,12 +112,14 @@ Test(inspect, show_has_every_promised_field)
     const char *member = make_eventful_run();
     json_t *run = parsed(RUN("pkft-inspect", "show", "--json").out);
     EXPECT_FIELDS(run, "", {"name", "\"job\""}, {"state", "\"unfinished\""});
-    EXPECT_FIELDS(run, "members/0/", {"path", quoted(member)}, {"pid", "null"},
-                  {"device", "\"Test GPU\""}, {"protection_ended", "\"managed memory\""},
-                  {"restore_epoch", "3"}, {"tape_bytes", "10"}, {"branches/1/number", "2"},
-                  {"branches/1/parent", "1"}, {"branches/1/compute_capability", "86"},
-                  {"kernels", "[{\"name\":\"decode\",\"tracked\":true,\"reason\":null},"
-                              "{\"name\":\"gemm\",\"tracked\":false,\"reason\":\"no PTX\"}]"});
+    EXPECT_FIELDS(
+        run, "members/0/", {"path", quoted(member)}, {"pid", "null"}, {"device", "\"Test GPU\""},
+        {"protection_ended", "\"managed memory\""}, {"restore_epoch", "3"}, {"tape_bytes", "10"},
+        {"branches/1/number", "2"}, {"branches/1/parent", "1"},
+        {"branches/1/compute_capability", "86"},
+        {"kernels",
+         "[{\"name\":\"decode\",\"tracked\":true,\"reason\":null,\"resumable\":false},"
+         "{\"name\":\"gemm\",\"tracked\":false,\"reason\":\"no PTX\",\"resumable\":false}]"});
     EXPECT_FIELDS(run, "members/0/epochs/2/", {"number", "3"}, {"parent", "1"}, {"branch", "2"},
                   {"restorable", "true"}, {"reason", "null"}, {"calls", "70"}, {"launches", "50"},
                   {"attempt", "1"}, {"data_pages", "2"}, {"zero_pages", "3"},
@@ -238,9 +240,11 @@ static off_t offset_of_page(const char *segment, uint64_t seed)
     struct buffer file = {0};
     fake_page_fill(seed, page);
     cr_assert_eq(buffer_read_file(&file, segment), 0);
-    const char *found = memmem(file.bytes, file.length, page, sizeof page);
-    cr_assert_not_null(found);
-    off_t offset = found - file.bytes;
+    /* From the end, since the branch's key is made from seeds too. */
+    off_t offset = (off_t)(file.length - sizeof page);
+    while (offset > 0 && memcmp(file.bytes + offset, page, sizeof page) != 0)
+        offset--;
+    cr_assert_gt(offset, 0);
     buffer_release(&file);
     return offset;
 }
@@ -276,4 +280,71 @@ Test(inspect, an_unreadable_run_is_listed_with_the_others)
     result = RUN("pkft-inspect", "show", "--name", "bad", "--epoch", "1");
     EXPECT_END(result, 65, "offset");
     EXPECT_IN(result.out, "Problem:");
+}
+
+Test(inspect, a_quick_verify_reads_the_tables_but_no_page)
+{
+    const char *segment = segment_of(make_run("job", 3, WORDS("./job")));
+    flip_byte(segment, offset_of_page(segment, 2) + 100);
+    struct result result = RUN("pkft-inspect", "verify", "--quick", "--json");
+    EXPECT_END(result, 0, "");
+    EXPECT_FIELDS(parsed(result.out), "", {"ok", "true"}, {"quick", "true"});
+
+    struct buffer file = {0};
+    struct log_extent extent = fake_extent(1, 4);
+    cr_assert_eq(buffer_read_file(&file, segment), 0);
+    const char *table = memmem(file.bytes, file.length, &extent, sizeof extent);
+    cr_assert_not_null(table);
+    flip_byte(segment, table - file.bytes + 9);
+    buffer_release(&file);
+    EXPECT_END(RUN("pkft-inspect", "verify", "--quick"), 65, basename(segment));
+}
+
+Test(inspect, diff_compares_bytes_also_across_branches)
+{
+    const char *member = make_run("job", 2, WORDS("./job"));
+    cr_assert_eq(fake_resume(&program, member, 1, &error), 0, "%s", error.text);
+    fake_begin(&program);
+    fake_write(&program, 1, 0, 2); /* as epoch 2 has it */
+    fake_write(&program, 1, 2, 5);
+    fake_allocate(&program, 7, 3);
+    commit();
+    fake_stop(&program, false);
+
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "diff", "--from", "2", "--json").out), "", {"to", "3"},
+                  {"pages", "4"}, {"extents/0/ranges", "[{\"offset\":8192,\"length\":4096}]"},
+                  {"extents/1/change", "\"added\""});
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "diff", "--from", "3", "--to", "1", "--json").out),
+                  "extents/", {"0/pages", "2"}, {"1/id", "7"}, {"1/change", "\"removed\""});
+    EXPECT_IN(RUN("pkft-inspect", "diff").out, "changed      2  0x0-0x1000, 0x2000-0x3000\n");
+}
+
+Test(inspect, a_map_of_many_extents_is_bounded_and_loses_no_page)
+{
+    cr_assert_eq(fake_resume(&program, make_run("job", 1, WORDS("./job")), 1, &error), 0);
+    fake_begin(&program);
+    uint64_t allocated = 0, logged = 0;
+    for (uint64_t id = 2; id < 900; allocated += 1 + id % 7, id++)
+        fake_allocate(&program, id, 1 + id % 7);
+    commit();
+    fake_stop(&program, false);
+
+    json_t *rows = json_object_get(parsed(RUN("pkft-inspect", "map", "--json").out), "rows");
+    cr_expect_leq(json_array_size(rows), 400);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        logged += strtoull(at(rows, formatted("%zu/logged_pages/1", i)), NULL, 10);
+    cr_expect_eq(logged, allocated);
+}
+
+Test(inspect, status_is_about_each_names_current_run)
+{
+    make_run("job", 1, WORDS("./job"));
+    begin_eventful_run();
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "status", "--json").out), "", {"protected", "true"},
+                  {"members/0/run", "\"job.2\""}, {"members/0/epoch", "4"},
+                  {"members/1", "absent"});
+    make_run("other", 1, WORDS("./other"));
+    cr_expect_eq(RUN("pkft-inspect", "status", "--max-age", "1h").status, 1);
+    cr_expect_eq(RUN("pkft-inspect", "status", "--max-age", "1h", "--name", "job").status, 0);
+    fake_stop(&program, false);
 }
