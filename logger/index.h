@@ -95,7 +95,7 @@ static inline const struct log_epoch *parent_of(const struct log *log,
 static inline bool epoch_is_durable(const struct log *log, const struct log_epoch *epoch)
 {
     return epoch != &log->epochs.items[log->epochs.count - 1] || epoch->is_base ||
-           log->head.seal == records_of(log, epoch)->seal;
+           epoch->branch != log->scan.branch || log->head.seal == records_of(log, epoch)->seal;
 }
 
 /* Reads the base, and then all of the segments. */

@@ -219,3 +219,13 @@ const char *only_member(const char *dir)
     catalog_release(&catalog);
     return folder;
 }
+
+uint64_t bytes_read_so_far(void)
+{
+    struct buffer io = {0};
+    if (buffer_read_file(&io, "/proc/self/io") < 0)
+        cr_skip_test("this kernel does not count reads");
+    uint64_t bytes = strtoull(io.bytes + strlen("rchar: "), NULL, 10);
+    buffer_release(&io);
+    return bytes;
+}

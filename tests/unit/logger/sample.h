@@ -44,6 +44,9 @@ struct log *open_log(const char *member_folder);
 /* The only member of the only run. Valid until the next call. */
 const char *only_member(const char *dir);
 
+/* By this process. Skips the test where the kernel does not count them. */
+uint64_t bytes_read_so_far(void);
+
 #define assert_ok(call, error) cr_assert_eq((call), 0, "%s", (error).text)
 #define assert_says(string, part) cr_assert(strstr((string), (part)), "it says: %s", (string))
 

@@ -41,7 +41,8 @@ Test(catalog, a_run_records_any_bytes_and_only_our_settings)
     char **command = LIST("./a b", "", "\xff\xfe\n", "setting=PKFT_X=1");
     fake_run(scratch, "caf\xc3\xa9 1.5", command, "/tmp/\xe9",
              LIST("HF_TOKEN=secret", "CUDA_VISIBLE_DEVICES=1", "PKFT_RESUME=x", "PKFT_DIR=x",
-                  "PKFT_NAME=x", "NVIDIA_TF32_OVERRIDE=0", "PKFT_TRACK=audit", "MY_CUDA_X=1"),
+                  "PKFT_NAME=x", "NVIDIA_TF32_OVERRIDE=0", "PKFT_TRACK=audit", "MY_CUDA_X=1",
+                  "NVIDIA_API_KEY=nvapi-1", "NVIDIA_NGC=nvapi-2", "CUDA_REPO_TOKEN=3"),
              1, member);
     const struct catalog_run *run = read_runs(1);
     cr_assert_str_eq(run->name, "caf\xc3\xa9 1.5");

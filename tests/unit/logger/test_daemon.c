@@ -11,6 +11,8 @@
 #include "common/clock.h"
 #include "logger/catalog.h"
 #include "logger/folder.h"
+#include "logger/owner.h"
+#include "logger/request.h"
 #include "tests/unit/logger/sample.h"
 
 TestSuite(daemon, .init = scratch_setup, .fini = scratch_teardown, .timeout = 240);
@@ -400,6 +402,79 @@ Test(daemon, invalid_input_ends_protection_with_a_reason_and_a_sound_log)
         log_close(log);
         scratch_remove(dir);
     }
+}
+
+Test(daemon, serves_no_process_that_does_not_share_its_channel)
+{
+    struct channel_request request = {.magic = CHANNEL_MAGIC, .pid = (uint64_t)getppid()};
+    path_format(request.dir, NULL, "%s", scratch);
+    path_format(request.start_directory, NULL, "%s", scratch);
+    cr_assert_eq(fake_launch(&program, &request, &error), -EPERM);
+    assert_says(error.text, "only the program that started it");
+}
+
+Test(daemon, regions_and_a_blob_wait_behind_the_commit_before_them)
+{
+    static char blob[CHANNEL_MESSAGE_BYTES / 2] = "state";
+    struct log_region region = {.extent = 1, .name = "cache"}, *regions;
+    start_with_an_epoch(scratch);
+    fake_send_commit(&program, program.page_position + 1);
+    fake_send(&program, CHANNEL_REGIONS, &region, sizeof region);
+    fake_send(&program, CHANNEL_BLOB, blob, sizeof blob);
+    fake_write(&program, 1, 0, 1);
+    for (unsigned i = 0; i < 2; i++)
+        assert_ok(fake_commit(&program, &error), error);
+    fake_stop(&program, false);
+
+    size_t count;
+    struct buffer read = {0};
+    struct log *log = open_verified(scratch, 4);
+    const struct log_epoch *epochs = log_epochs(log, &count);
+    cr_assert(!epochs[1].region_count && !epochs[1].blob_bytes && !epochs[3].blob_bytes);
+    assert_ok(log_read_blob(log, &epochs[2], &read, &error), error);
+    assert_ok(log_read_regions(log, &epochs[3], &regions, &error), error);
+    cr_assert(read.length == sizeof blob && memcmp(read.bytes, blob, sizeof blob) == 0);
+    cr_assert_str_eq(regions->name, "cache");
+    buffer_release(&read);
+    free(regions);
+    log_close(log);
+}
+
+Test(daemon, answers_requests_to_cut_and_to_prune_what_was_released)
+{
+    start_with_an_epoch(scratch);
+    const char *member = only_member(scratch);
+    cr_assert_str_eq(program.header->member_folder, member);
+    for (uint64_t count = 1; count <= 2; count++) {
+        assert_ok(request_send(member, REQUEST_CUT, 60 * SECOND, &error), error);
+        cr_assert_eq(load_acquire(&program.header->cut_requests), count);
+    }
+    fake_send(&program, CHANNEL_RELEASE, &(uint64_t){2}, sizeof(uint64_t));
+    for (program.cut.step = 1; program.cut.step <= 4; program.cut.step++)
+        assert_ok(fake_commit(&program, &error), error);
+    assert_ok(request_send(member, REQUEST_PRUNE, 60 * SECOND, &error), error);
+    log_close(open_verified(scratch, 3));
+    fake_stop(&program, false);
+    cr_assert_eq(request_send(member, REQUEST_CUT, 60 * SECOND, &error), -ESRCH);
+}
+
+Test(daemon, one_that_was_stopped_and_evicted_wakes_to_find_that_it_is_fenced)
+{
+    struct fake_program heir;
+    start_with_an_epoch(scratch);
+    kill(program.daemon, SIGSTOP);
+    assert_ok(owner_evict(only_member(scratch), 1, &error), error);
+    assert_ok(fake_resume(&heir, only_member(scratch), 1, &error), error);
+    cr_assert(heir.header->generation == 2 && heir.header->first_epoch == 2);
+    fake_begin(&heir);
+    assert_ok(fake_commit(&heir, &error), error);
+    fake_stop(&heir, false);
+
+    kill(program.daemon, SIGCONT);
+    cr_assert_eq(fake_commit(&program, &error), -ESTALE);
+    fake_stop(&program, true);
+    cr_assert_eq(state_now(), MEMBER_UNFINISHED);
+    log_close(open_verified(scratch, 2));
 }
 
 Test(daemon, nothing_is_accepted_before_the_branch_begins)

@@ -306,16 +306,6 @@ Test(log, overhead_is_a_hundredth_of_the_pages_and_one_block)
     log_close(log);
 }
 
-static uint64_t bytes_read_so_far(void)
-{
-    struct buffer io = {0};
-    if (buffer_read_file(&io, "/proc/self/io") < 0)
-        cr_skip_test("this kernel does not count reads");
-    uint64_t bytes = strtoull(io.bytes + strlen("rchar: "), NULL, 10);
-    buffer_release(&io);
-    return bytes;
-}
-
 Test(log, opening_reads_no_pages_and_a_restore_only_live_ones)
 {
     struct writer *writer = begin(0);
