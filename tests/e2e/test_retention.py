@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import pytest
 from harness import BUILD
@@ -19,7 +18,7 @@ def run_workload(parent, state_bytes, epochs, runs, run_pages=1, keep=2):
     with tempfile.TemporaryDirectory(dir=parent, prefix="pkft-test-") as folder:
         shape = [state_bytes // PAGE, epochs, runs, run_pages, keep, 100]
         command = [BUILD / "tests/bench/log/workload", "checked", folder, *map(str, shape)]
-        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=3000).stdout
+        output = subprocess.check_output(command, cwd=BUILD, timeout=3000)
         verify = [BUILD / "bin/pkft-inspect", "verify", folder]
         subprocess.run(verify, stdout=subprocess.DEVNULL, check=True, timeout=3000)
         return json.loads(output)
