@@ -199,9 +199,10 @@ int choose(const struct run_filter *filter, const struct wish *wish, struct choi
         return status;
 
     choice->run = choice->runs.matches.items[0];
-    choice->is_of_regions = run_is_of_regions(choice->run);
+    bool is_shared = run_is_shared_by_ranks(choice->run);
+    choice->is_of_regions = is_shared || run_is_of_regions(choice->run);
     bool may_be_empty = wish->may_be_empty && choice->is_of_regions;
-    status = wish->may_be_running ? 0 : check_not_running(choice->run, error);
+    status = wish->may_be_running || is_shared ? 0 : check_not_running(choice->run, error);
     if (status == 0)
         status = check_restorable(choice->run, may_be_empty, error);
     if (status == 0 && wish->epoch)

@@ -134,6 +134,15 @@ static int resume_or_begin(struct job *job, const struct choice *choice, bool re
     return start_afresh(job, choice, error);
 }
 
+static bool may_restart(struct job *job, const struct choice *choice)
+{
+    if (!choice->run || choice->run->state != MEMBER_RUNNING)
+        return restarts_begin(&job->restarts, &job->ending, choice->progress);
+    tell("not restarting one rank while others of run %s live; ranks resume together",
+         run_id(choice->run));
+    return false;
+}
+
 /* Gives 1 if another is due. */
 static int take_turn(struct job *job, bool is_restart, struct error *error)
 {
@@ -146,8 +155,7 @@ static int take_turn(struct job *job, bool is_restart, struct error *error)
         job->restarts.furthest = choice.progress;
         folder_tell_durability(choice.runs.dir);
     }
-    if (status == 0 &&
-        (!is_restart || restarts_begin(&job->restarts, &job->ending, choice.progress)))
+    if (status == 0 && (!is_restart || may_restart(job, &choice)))
         status = resume_or_begin(job, &choice, resumes, error)
                      ?: restarts_are_due(&job->restarts, &job->ending);
     choice_release(&choice);

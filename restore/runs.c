@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "logger/identity.h"
 #include "logger/reader.h"
 #include "restore/folder.h"
 #include "restore/text.h"
@@ -21,7 +22,8 @@ const char *run_id(const struct catalog_run *run)
     return strrchr(run->folder, '/') + 1;
 }
 
-bool run_is_of_regions(const struct catalog_run *run)
+/* enum log_mode, or 0 if no member has begun a branch. */
+static uint32_t mode_of(const struct catalog_run *run)
 {
     uint32_t mode = 0;
     for (size_t i = 0; i < run->member_count && !mode; i++) {
@@ -34,7 +36,19 @@ bool run_is_of_regions(const struct catalog_run *run)
         mode = count ? branches[count - 1].info.mode : 0;
         log_close(log);
     }
-    return mode == LOG_MODE_REGIONS;
+    return mode;
+}
+
+bool run_is_of_regions(const struct catalog_run *run)
+{
+    return mode_of(run) == LOG_MODE_REGIONS;
+}
+
+/* Ranks hold their locks from pkft_open on, which may be long before their first branch. */
+bool run_is_shared_by_ranks(const struct catalog_run *run)
+{
+    return identity_rank(environ) && run->state == MEMBER_RUNNING &&
+           mode_of(run) != LOG_MODE_REPLAY;
 }
 
 const char *state_name(enum member_state state)

@@ -38,6 +38,9 @@ int runs_refuse_several(const struct runs *runs, const struct run_filter *filter
 
 /* By its members' logs; false if none has begun. */
 bool run_is_of_regions(const struct catalog_run *run);
+/* Whether a launcher has started this tool as one rank, and those that use the run may be others of
+ * the job. The rank's own pkft_open finds out whether its member is free. */
+bool run_is_shared_by_ranks(const struct catalog_run *run);
 
 const char *run_id(const struct catalog_run *run);
 const char *state_name(enum member_state state);

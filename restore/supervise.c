@@ -41,6 +41,8 @@ static bool conclude_run(const struct attempt *attempt, const struct catalog_run
     const struct child_end *end = &attempt->end;
     bool is_finished = has_succeeded && is_done(attempt, run);
     struct error error;
+    if (run_is_shared_by_ranks(run))
+        return is_finished;
     if (run->state == MEMBER_RUNNING)
         tell("the command has ended, but run %s is still in use; pkft-inspect show names the "
              "process",

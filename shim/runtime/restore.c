@@ -193,6 +193,9 @@ static void start_trial(void)
     if (status < 0)
         restore_fail(status, "%s", error.text);
 
+    /* The program may close any descriptor. Only a rehearsal's log can be compacted meanwhile. */
+    if (!is_rehearsal())
+        log_release_files(restore.log);
     runtime.epochs.key = restore.epoch->branch->info.key;
     __atomic_store_n(&runtime.phase, PHASE_REPLAYING, __ATOMIC_RELAXED);
     report(RESUME_TRYING, 0);

@@ -17,8 +17,9 @@ def start(lab):
     """Starts a puppet under pkft-run, or with `restore` under pkft-restore."""
     puppets = []
 
-    def start_one(*options, restore=False):
+    def start_one(*options, restore=False, **more):
         def launch(command, **variables):
+            variables.update(more)
             if restore:
                 return lab.start_restore(*options, **variables)
             return start_run(lab, *options, command=command, **variables)
@@ -107,6 +108,28 @@ def test_a_run_without_a_step_is_joined_and_finished(lab, start):
     puppet.close(FINISHED)
     end(puppet).succeeded()
     assert set(states(lab).values()) == {"finished"}
+
+
+def test_each_rank_may_have_a_tool_of_its_own_but_is_not_restarted_alone(lab, start):
+    ranks = []
+    for rank in range(2):
+        ranks.append(start(RANK=rank, WORLD_SIZE=2))
+        save_steps(ranks[-1], load(ranks[-1]), [1])
+    os.kill(int(ranks[1].pid()), signal.SIGKILL)
+    outcome = ranks[1].job.wait()
+    assert outcome.status == 137
+    assert "not restarting one rank" in outcome.errors
+    lab.crash(ranks[0].job)
+
+    for rank in range(2):
+        ranks[rank] = start(RANK=rank, WORLD_SIZE=2)
+        load(ranks[rank])
+        assert ranks[rank].resume(NEWEST) == "1 blob-1"
+    for puppet in ranks:
+        puppet.close(FINISHED)
+    for puppet in ranks:
+        end(puppet).succeeded()
+    assert states(lab) == {"job.1": "finished"}
 
 
 def test_a_given_epoch_is_the_step_that_it_resumes(start):
