@@ -23,11 +23,13 @@ struct run_search {
     char own_folder[PATH_MAX]; /* of the run with the same leader, or "" */
 };
 
+/* Whoever made one that exists may not have synced its name. No process of this user can have made
+ * one in a folder that it may not write. */
 static int make_one_folder(struct storage *storage, const char *path, const char *parent,
                            struct error *error)
 {
     if (access(path, F_OK) == 0)
-        return 0;
+        return access(parent, R_OK | W_OK) == 0 ? storage_sync_path(storage, parent, error) : 0;
     int status = storage->make_folder(storage, path);
     if (status < 0 && status != -EEXIST)
         return path_error(error, status, "create", path);
