@@ -61,6 +61,7 @@ include tests/unit/ptxrewrite/local.am
 include tests/unit/logger/local.am
 include tests/unit/restore/local.am
 include tests/unit/shim/local.am
+include tests/unit/disk/local.am
 include tests/unit/fuzz/local.am
 include tests/e2e/local.am
 include tests/simgpu/cudart/local.am

@@ -25,6 +25,14 @@ seed_image() {
     printf '.section %s\n.incbin "%s"\n' .nv_fatbin plain.fatbin .rodata lz4.fatbin | as -o host.o
 }
 
+seed_log() {
+    "$replay" log
+}
+
+seed_daemon() {
+    "$replay" daemon
+}
+
 # make_seeds TARGET FOLDER
 make_seeds() {
     rm -rf "$2"
@@ -38,7 +46,7 @@ replay_all() {
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     shopt -s nullglob
-    for target in ptx image; do
+    for target in ptx image log daemon; do
         make_seeds "$target" "$scratch/$target"
         verdicts=$("$replay" "$target" "$scratch/$target"/*)
         echo "$verdicts"
