@@ -50,7 +50,8 @@ static void open_epochs(uint64_t staging_bytes)
 {
     static struct sink sink = {.commit = keep_commit, .attend = take_pages};
     struct ring *ring = aligned_alloc(PAGE_BYTES, page_ring_bytes(CHANNEL_PAGE_SLOTS));
-    require(ring ? 0 : error_no_memory(&error));
+    if (!ring)
+        abort();
     sink.pages = (struct page_ring){memset(ring, 0, sizeof *ring), CHANNEL_PAGE_SLOTS};
     epochs.sink = &sink;
     for (unsigned i = 0; i < 2 * PAGE_BYTES / 4; i++)

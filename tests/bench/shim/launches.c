@@ -1,6 +1,6 @@
 /* Launches kernels in bursts from some threads, and prints the nanoseconds that a launch takes its
- * thread in the median burst. They are sixteen kinds of launch with changing arguments, on the
- * default stream. Each burst lies between two calls of getppid(), for a tracer to find. */
+ * thread in the median burst. They are four kernels with some sizes of grid and changing arguments,
+ * on the default stream. Each burst lies between two calls of getppid(), for a tracer to find. */
 #include <cuda.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -34,7 +34,7 @@ static const char ptx[] = ".version 8.0\n.target sm_75\n.address_size 64\n" KERN
 static CUcontext context;
 static CUfunction kernels[COUNT_OF(names)];
 static CUdeviceptr memory;
-static unsigned bursts, burst_launches;
+static unsigned bursts, burst_launches, grids;
 static pthread_barrier_t together;
 static uint64_t burst_ns[MAX_THREADS * MAX_BURSTS];
 
@@ -52,8 +52,8 @@ static void launch(unsigned count)
         CUdeviceptr a = memory + i % 1024 * sizeof i, b = a + 4096, c = b + 4096;
         float x = (float)i;
         void *arguments[] = {&a, &b, &c, &i, &count, &x};
-        CHECK(cuLaunchKernel(kernels[i % 4], 1 + i / 4 % 4, 1, IDLE_GRID_DEPTH, 128, 1, 1, 0, NULL,
-                             arguments, NULL));
+        CHECK(cuLaunchKernel(kernels[i % 4], 1 + i / 4 % grids, 1, IDLE_GRID_DEPTH, 128, 1, 1, 0,
+                             NULL, arguments, NULL));
     }
 }
 
@@ -89,10 +89,11 @@ static void load(void)
 
 int main(int argc, char **argv)
 {
-    size_t threads = argc == 4 ? strtoul(argv[1], NULL, 10) : 0;
-    bursts = argc == 4 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
-    if (threads - 1 >= MAX_THREADS || bursts - 1 >= MAX_BURSTS) {
-        fprintf(stderr, "usage: launches THREADS BURSTS LAUNCHES\n");
+    size_t threads = argc == 5 ? strtoul(argv[1], NULL, 10) : 0;
+    bursts = argc == 5 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
+    grids = argc == 5 ? (unsigned)strtoul(argv[4], NULL, 10) : 0;
+    if (threads - 1 >= MAX_THREADS || bursts - 1 >= MAX_BURSTS || !grids) {
+        fprintf(stderr, "usage: launches THREADS BURSTS LAUNCHES GRIDS\n");
         return 2;
     }
     burst_launches = (unsigned)strtoul(argv[3], NULL, 10);

@@ -12,8 +12,8 @@ SETTINGS = {"PKFT_DIR": "log", "PKFT_INTERVAL": "10min", "PKFT_ON_LOSS": "exit"}
 IDLE = "a driver that does nothing"
 
 
-def launches(bench, preload, threads, bursts, count, tracer=()):
-    command = [HERE / "launches", threads, bursts, count]
+def launches(bench, preload, threads, bursts, count, grids=4, tracer=()):
+    command = [HERE / "launches", threads, bursts, count, grids]
     preloaded = ["env", "LD_PRELOAD=" + " ".join(map(str, preload))]
     return bench.run(*tracer, *preloaded, *command, LD_LIBRARY_PATH=HERE, **SETTINGS)
 
@@ -32,9 +32,12 @@ def launch(bench):
         pairs = compare(bench, threads, *bench.size((15, 10_000), (1, 100)))
         what = f"a launch with its tape entry, from {words}"
         yield Figure(what, IDLE, pairs, "ns", at_most_more(100))
+    # There are far more kinds of launch than a lane has routes.
+    pairs = compare(bench, 1, *bench.size((9, 40_000, 10_000), (1, 100, 100)))
+    yield Figure("a launch that is not a repeat", IDLE, pairs, "ns")
     # The lane overflows, so the thread does the pump's work too, beside the daemon.
     pairs = compare(bench, 1, *bench.size((3, 1_000_000), (1, 100)))
-    yield Figure("the same without a pause, all the way to the log", IDLE, pairs, "ns")
+    yield Figure("repeated launches without a pause, all the way to the log", IDLE, pairs, "ns")
 
 
 def locks_and_allocations(bench, preload, count=10_000):
@@ -44,7 +47,7 @@ def locks_and_allocations(bench, preload, count=10_000):
 
 def system_calls(bench, preload):
     """Those between a thread's two calls of getppid()."""
-    launches(bench, preload, 2, 1, 10_000, ["strace", "-ff", "-o", f"calls-{len(preload)}"])
+    launches(bench, preload, 2, 1, 10_000, tracer=["strace", "-ff", "-o", f"calls-{len(preload)}"])
     traces = [path.read_text() for path in bench.folder.glob(f"calls-{len(preload)}.*")]
     bursts = [trace.split("\ngetppid(")[1] for trace in traces if trace.count("\ngetppid(") == 2]
     assert len(bursts) >= 2
