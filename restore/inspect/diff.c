@@ -177,8 +177,10 @@ static int print_as_json(const struct comparison *comparison)
 
 static void add_difference(struct table *table, const struct difference *difference)
 {
-    table_add(table, "%" PRIu64, difference->extent->id);
-    table_add(table, "%s", difference->region ?: "-");
+    if (difference->region)
+        table_add(table, "%s", difference->region);
+    else
+        table_add(table, "extent %" PRIu64, difference->extent->id);
     table_add(table, "%s", format_size(difference->extent->length).text);
     table_add(table, "%s", difference->change);
     table_add(table, "%" PRIu64, difference->pages);
@@ -197,8 +199,8 @@ static void add_difference(struct table *table, const struct difference *differe
 
 static int print_as_text(const struct comparison *comparison)
 {
-    static const char *const headings[] = {">EXTENT", "REGION",  ">LENGTH", "CHANGE",
-                                           ">PAGES",  "OFFSETS", NULL};
+    static const char *const headings[] = {"MEMORY", ">LENGTH", "CHANGE",
+                                           ">PAGES", "OFFSETS", NULL};
     print_line("Epoch %" PRIu64 " to epoch %" PRIu64 ": %" PRIu64 " page%s, %s",
                comparison->from.epoch->number, comparison->to.epoch->number, comparison->pages,
                comparison->pages == 1 ? " differs" : "s differ",
@@ -219,11 +221,12 @@ static int read_epochs(struct comparison *comparison, const struct member_view *
     if (status < 0)
         return status;
     uint64_t first = request->numbers[ASK_FROM] ?: to->parent;
-    if (first == 0)
-        return error_set(error, -ENOENT,
-                         "epoch %" PRIu64
-                         " builds on no other; give one to compare it with, as --from",
-                         to->number);
+    if (first == 0) {
+        error_set(error, -ENOENT,
+                  "epoch %" PRIu64 " builds on no other; give one to compare it with, as --from",
+                  to->number);
+        return -ENOENT;
+    }
     status = pick_epoch(member, first, &from, error);
     if (status == 0)
         status = contents_read(&comparison->from, member->log, from, error);

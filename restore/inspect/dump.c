@@ -87,6 +87,14 @@ static int add_slice(struct dump *dump, const struct log_extent *extent, struct 
     return ARRAY_PUSH(&dump->slices, slice);
 }
 
+/* In this order every tensor starts at a multiple of its item's size, as a mapped file needs. */
+static int widest_first(const void *left, const void *right)
+{
+    const struct slice *a = left, *b = right;
+    return (int)b->tensor.dtype->bytes - (int)a->tensor.dtype->bytes
+               ?: (a->extent > b->extent) - (a->extent < b->extent);
+}
+
 static int choose_slices(struct dump *dump, struct error *error)
 {
     const struct contents *contents = &dump->contents;
@@ -102,6 +110,8 @@ static int choose_slices(struct dump *dump, struct error *error)
             contents->epoch->number, contents->extent_count, contents->epoch->number);
     for (size_t i = 0; status == 0 && i < contents->extent_count; i++)
         status = add_slice(dump, &contents->extents[i], error);
+    if (dump->slices.count > 1)
+        qsort(dump->slices.items, dump->slices.count, sizeof(struct slice), widest_first);
     return status;
 }
 

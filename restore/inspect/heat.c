@@ -103,7 +103,9 @@ static int add_band(struct survey *survey, struct place *places, size_t count)
 {
     struct heat_row row = {.first_extent = places[0].extent,
                            .last_extent = places[count - 1].extent};
-    if (count > 1)
+    if (count > 1 && places->region)
+        snprintf(row.name, sizeof row.name, "%.200s +%zu", places->region, count - 1);
+    else if (count > 1)
         snprintf(row.name, sizeof row.name, "extents %" PRIu64 "-%" PRIu64, row.first_extent,
                  row.last_extent);
     else if (places->region)
@@ -148,6 +150,29 @@ static int lay_out(struct survey *survey)
     }
 }
 
+static int by_id(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return (a->extent > b->extent) - (a->extent < b->extent);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return strverscmp(a->region ?: "", b->region ?: "") ?: by_id(a, b);
+}
+
+/* A region's id is a hash, which would scatter a model's layers. */
+static int lay_out_by_name(struct survey *survey)
+{
+    if (survey->places.count == 0)
+        return 0;
+    qsort(survey->places.items, survey->places.count, sizeof(struct place), by_name);
+    int status = lay_out(survey);
+    qsort(survey->places.items, survey->places.count, sizeof(struct place), by_id);
+    return status;
+}
+
 static int count_run(void *context, const struct log_run *run)
 {
     const struct survey *survey = context;
@@ -188,7 +213,7 @@ int heat_measure(struct heat *heat, const struct log *log, const struct heat_lim
     if (status == 0)
         status = list_places(&survey, error);
     if (status == 0)
-        status = lay_out(&survey);
+        status = lay_out_by_name(&survey);
     if (status == 0)
         status = count_pages(&survey, error);
     for (size_t i = 0; i < survey.places.count; i++)

@@ -149,7 +149,7 @@ static int verify(struct inspection *inspection, struct error *error)
 
 static int on_member(struct inspection *inspection, struct error *error)
 {
-    const struct member_view *member;
+    const struct member_view *member = NULL;
     int status = need_one_run(inspection, error);
     if (status == 0)
         status = pick_member(&inspection->view.runs[0], &inspection->request, &member, error);

@@ -63,7 +63,7 @@ static double measure(const struct health *health, enum gauge gauge)
         [FINISHED] = health->has_finished,
         [DISK_BYTES] = health->member ? (double)health->member->disk_bytes : 0,
     };
-    if (!epoch)
+    if (!epoch || !health->member)
         return gauge < EPOCH ? values[gauge] : NAN;
     values[EPOCH] = (double)epoch->number;
     values[STEP] = has_step(epoch) ? (double)epoch->cut.step : NAN;

@@ -49,18 +49,13 @@ static int list(const struct view *view)
     return view->run_count ? table_print(&table, "") : 0;
 }
 
-static void add_number_or_dash(struct table *table, uint64_t number)
-{
-    if (number)
-        table_add(table, "%" PRIu64, number);
-    else
-        table_add(table, "-");
-}
-
 static void add_epoch(struct table *table, const struct log_epoch *epoch)
 {
     table_add(table, "%" PRIu64, epoch->number);
-    add_number_or_dash(table, epoch->parent);
+    if (epoch->parent)
+        table_add(table, "%" PRIu64, epoch->parent);
+    else
+        table_add(table, "-");
     table_add(table, "%" PRIu64, has_step(epoch) ? epoch->cut.step : epoch->cut.launches);
     if (has_step(epoch))
         table_add(table, "%s", format_size(epoch->blob_bytes).text);
@@ -124,7 +119,9 @@ static int show_extents(const struct member_view *view)
         table_add(&table, "0x%" PRIx64, extent->address);
         table_add(&table, "%s", format_size(extent->length).text);
         table_add(&table, "%" PRIu32, extent->device);
-        table_add(&table, "%s", extent_kind_name(extent->kind));
+        const char *region = contents_name_of(&view->contents, extent->id);
+        table_add(&table, "%s%s%s", extent_kind_name(extent->kind), region ? " " : "",
+                  region ?: "");
     }
     printf("\n" INDENT "Extents at epoch %" PRIu64 ":\n", view->detailed->number);
     return table_print(&table, INDENT);
@@ -132,14 +129,13 @@ static int show_extents(const struct member_view *view)
 
 static int show_regions(const struct contents *contents)
 {
-    static const char *const headings[] = {"REGION", "KIND", ">LENGTH", ">EXTENT", "TAG", NULL};
+    static const char *const headings[] = {"REGION", "KIND", ">LENGTH", "TAG", NULL};
     struct table table = {.headings = headings};
     for (size_t i = 0; i < contents->region_count; i++) {
         const struct log_region *region = &contents->regions[i];
         table_add(&table, "%s", region->name);
         table_add(&table, "%s", region_kind_name(region->kind));
         table_add(&table, "%s", format_size(region->length).text);
-        add_number_or_dash(&table, region->extent);
         table_add(&table, "%s", *region->tag ? region->tag : "-");
     }
     printf("\n" INDENT "Regions at epoch %" PRIu64 ":\n", contents->epoch->number);

@@ -235,7 +235,7 @@ def test_names_stay_text(regions, replay):
     ]
     (data,) = (json.loads(text) for text in awkward.texts if text.startswith("{"))
     assert data == regions.inspect("map")
-    assert {row["name"] for row in data["rows"]} == set(NAMES)
+    assert [row["name"] for row in data["rows"] if row["offset"] == 0] == sorted(NAMES)
 
 
 def test_promtool_accepts_the_metrics(regions, replay):
