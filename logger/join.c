@@ -14,12 +14,14 @@
 #include "logger/catalog.h"
 #include "logger/enrol.h"
 #include "logger/folder.h"
+#include "logger/launch.h"
 #include "logger/member.h"
 #include "logger/process.h"
 #include "logger/reader.h"
 
 #define POLL_NS (2 * MILLISECOND)
 #define IDLE_NS (250 * MILLISECOND)
+#define LIVE_OWNER_LIMIT_NS SECOND
 #define TURN_LIMIT_NS (50 * SECOND)
 
 /* Returns a descriptor that holds the directory's lock. */
@@ -88,13 +90,30 @@ static void describe_run(const struct catalog_run *run, struct log_branch_info *
     }
 }
 
-/* One rank may finish before another has started. */
-static bool is_over(const struct catalog_run *run, uint64_t ranks)
+static bool is_awaited(const struct catalog_run *run, uint64_t rank)
+{
+    char path[PATH_MAX], member_folder[PATH_MAX];
+    struct agreement agreement;
+    struct log *log = NULL;
+    if (path_format(path, NULL, "%s/" LAUNCH_FILE, run->folder) < 0 ||
+        path_format(member_folder, NULL, "%s/" RANK_MEMBER, run->folder, rank) < 0)
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool awaits = log_open(member_folder, &log, NULL) == 0 && launch_awaits(fd, log, &agreement);
+    log_close(log);
+    close(fd);
+    return awaits;
+}
+
+/* The others may finish before a rank has started, or before one that had finished is back. */
+static bool is_over(const struct catalog_run *run, uint64_t rank, uint64_t ranks)
 {
     for (size_t i = 0; i < run->member_count; i++)
         if (run->members[i].status.state != MEMBER_FINISHED)
             return false;
-    return run->member_count >= ranks;
+    return run->member_count >= ranks && !is_awaited(run, rank);
 }
 
 /* Sets `*run` to NULL if a new one is needed. */
@@ -107,7 +126,7 @@ static int judge_run(const struct join *join, const struct catalog_run **run)
     bool is_usable = info.mode != LOG_MODE_REPLAY;
     if (request->join == JOIN_AS_STANDBY && !is_usable)
         return error_set(join->error, -EINVAL, "%s is not in regions mode", (*run)->folder);
-    if (request->join == JOIN_AS_OWNER && (!is_usable || is_over(*run, ranks)))
+    if (request->join == JOIN_AS_OWNER && (!is_usable || is_over(*run, request->rank, ranks)))
         *run = NULL;
     else if (ranks != request->ranks)
         return error_set(join->error, -EINVAL,
@@ -122,7 +141,7 @@ static int enter_run(const struct join *join, const char *name, const struct cat
 {
     const struct channel_request *request = join->request;
     char member[32];
-    snprintf(member, sizeof member, "rank-%" PRIu64, request->rank);
+    snprintf(member, sizeof member, RANK_MEMBER, request->rank);
     for (size_t i = 0; run && i < run->member_count; i++)
         if (strcmp(run->members[i].name, member) == 0)
             return path_format(member_folder, join->error, "%s", run->members[i].folder);
@@ -166,15 +185,16 @@ static void announce(const struct join *join, enum daemon_state state)
     store_release(&join->header->state, state);
 }
 
-/* The daemon of a program that has just died is still draining. */
+/* The daemon of a program that has just died, or lost its GPU, is still draining. */
 static int lock_as_owner(const struct join *join, const char *member_folder)
 {
-    for (uint64_t deadline = clock_now_ns() + TURN_LIMIT_NS;; clock_sleep_ns(POLL_NS)) {
+    for (uint64_t start = clock_now_ns();; clock_sleep_ns(POLL_NS)) {
         struct member_status status = {0};
         catalog_member_status(member_folder, &status, NULL);
         int lock =
             member_lock(join->storage, member_folder, (pid_t)join->request->pid, join->error);
-        if (lock != -EBUSY || status.program_alive || has_left(join) || clock_now_ns() >= deadline)
+        uint64_t limit_ns = status.program_alive ? LIVE_OWNER_LIMIT_NS : TURN_LIMIT_NS;
+        if (lock != -EBUSY || has_left(join) || clock_now_ns() - start >= limit_ns)
             return lock;
     }
 }

@@ -67,10 +67,12 @@ uint64_t audit_end_cut(struct epochs *epochs, bool closes)
     if (!audit_has_slice(epochs))
         end_rotation_if_over(epochs, AUDIT_IN_BACKGROUND);
 
+    /* After a scan, a page that is found to have been missed was missed since. */
+    bool is_scan = epochs->open.flags & CUT_SCANNED && !epochs->open.pre_copies;
     bool saw_everything = epochs->audits_everything && !epochs->is_concurrent;
     for (enum audit_kind kind = 0; kind < AUDIT_KINDS; kind++) {
         struct rotation *rotation = &epochs->rotations[kind];
-        if (saw_everything || !has_pages_for(epochs, kind))
+        if (saw_everything || (kind == AUDIT_IN_CUT && is_scan) || !has_pages_for(epochs, kind))
             rotation->start = rotation->passed = commits;
         passed = min_u64(passed, rotation->passed);
     }
@@ -120,7 +122,7 @@ int audit_seal(struct epochs *epochs, struct extent *extent, bool is_resumed, st
     struct tracker *tracker = &epochs->trackers[extent->context];
     driver_enter(tracker->context);
     int status = tracker_update(tracker, epochs->extents, &epochs->key, error)
-                     ?: tracker_seal(tracker, extent, epochs->commits + !is_resumed, error)
+                     ?: tracker_seal(tracker, extent, epochs->audit_clock + !is_resumed, error)
                      ?: wait_for_stream(tracker->executor.stream, error);
     driver_leave();
     *digest = tracker->totals->counts.sealed;

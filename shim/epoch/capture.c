@@ -158,6 +158,7 @@ static int commit(struct epochs *epochs, const struct capture_request *request,
     free(list);
 
     epochs->commits++;
+    epochs->audit_clock++;
     if (!(epochs->open.flags & CUT_STREAMED))
         epochs->pre_copy_is_futile = false;
     epochs->open = (struct open_epoch){0};

@@ -152,6 +152,12 @@ static void watch_progress(struct daemon *daemon)
     daemon->watched_ns = now;
 }
 
+/* One that has joined a run has not said where its branch begins until it serves. */
+static bool has_no_successor(const struct daemon *daemon, int failure_code)
+{
+    return daemon_can_be_replaced(failure_code) && !daemon->header->generation;
+}
+
 static void serve(struct daemon *daemon)
 {
     struct channel_header *header = daemon->header;
@@ -166,7 +172,7 @@ static void serve(struct daemon *daemon)
     if (holds_items(daemon->sink.pages.ring))
         doorbell_ring(&header->to_daemon);
     if (health < 0)
-        lose(daemon, health);
+        lose(daemon, has_no_successor(daemon, health) ? -ENOTSUP : health);
     else
         watch_progress(daemon);
 }

@@ -144,7 +144,7 @@ void epochs_unregister_ring(struct epochs *epochs)
 
 int epochs_lease(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
-    tracker->table.commits = epochs->commits;
+    tracker->table.commits = epochs->audit_clock;
     driver_enter(tracker->context);
     int status = tracker_flush_forgotten(tracker, error)
                      ?: executor_lease(&tracker->executor, &tracker->table, error);
@@ -209,7 +209,7 @@ static int visit(struct epochs *epochs,
 {
     int status = 0;
     FOR_EACH_TRACKER (tracker, epochs) {
-        tracker->table.commits = epochs->commits;
+        tracker->table.commits = epochs->audit_clock;
         driver_enter(tracker->context);
         status = status ?: step(epochs, tracker, error);
         driver_leave();

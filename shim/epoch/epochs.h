@@ -30,6 +30,7 @@ struct epochs {
     unsigned pauses;         /* calls under way that wait for running kernels */
 
     uint64_t captures, commits, durable_commits;
+    uint64_t audit_clock; /* counts commits too, but never goes back */
 
     /* An epoch is open while it is being pre-copied. */
     struct open_epoch {

@@ -73,7 +73,7 @@ struct page_table {
     char *staged_pages;
     uint64_t staging_slots;
     struct totals *report; /* in host memory */
-    uint64_t commits;      /* so far */
+    uint64_t commits;      /* so far, by the audit's clock */
 };
 
 /* The groups in which a capture checks the pages that are not pending too. */

@@ -119,11 +119,21 @@ struct ring_output {
     }
 };
 
+/* A warp has at most 32 pages in a round. Its lanes load their tags at once, so that no page waits
+ * for its own. */
+DEVICE page_tag tag_of_lane(page_tag own, uint64_t source)
+{
+    int from = static_cast<int>(source);
+    return {__shfl_sync(ALL_LANES, own.extent, from), __shfl_sync(ALL_LANES, own.page, from),
+            __shfl_sync(ALL_LANES, own.content, from)};
+}
+
 DEVICE void drain(const page_table &table, page_ring pages, uint64_t first, uint64_t count)
 {
+    page_tag own = lane() < count ? table.staged_tags[first + lane()] : page_tag{};
     ring_output output = {pages, warp_reserve(&table.state->reserved, count)};
     for (uint64_t slot = first; slot < first + count; slot++) {
-        page_tag tag = table.staged_tags[slot];
+        page_tag tag = tag_of_lane(own, slot - first);
         page content = {};
         if (tag.content == PAGE_DATA)
             content = page_load(table.staged_pages + slot * PAGE_BYTES);
@@ -202,9 +212,8 @@ DEVICE void note_patched(const page_table &table, group *owner, const group_head
     }
 }
 
-DEVICE void apply(const page_table &table, const task &current, uint64_t position)
+DEVICE void apply_page(const page_table &table, const task &current, uint64_t position, page_tag tag)
 {
-    page_tag tag = *page_ring_tag(current.pages, position);
     group *owner = &table.groups[tag.extent + tag.page / GROUP_PAGES];
     group_head head = head_of(owner);
     unsigned index = tag.page % GROUP_PAGES;
@@ -224,6 +233,14 @@ DEVICE void apply(const page_table &table, const task &current, uint64_t positio
     note_patched(table, owner, head, index, half_print);
 }
 
+DEVICE void apply(const page_table &table, const task &current, uint64_t first, uint64_t count)
+{
+    page_tag own = lane() < count ? *page_ring_tag(current.pages, first + lane()) : page_tag{};
+#pragma unroll 1
+    for (uint64_t i = 0; i < count; i++)
+        apply_page(table, current, first + i, tag_of_lane(own, i));
+}
+
 DEVICE void run_round(const page_table &table, const round_plan &plan)
 {
     uint64_t share = (plan.count + BLOCK_WARPS - 1) / BLOCK_WARPS;
@@ -237,9 +254,7 @@ DEVICE void run_round(const page_table &table, const round_plan &plan)
     } else if (plan.current.kind == TASK_PRE_COPY) {
         pre_copy(table, plan.current.pages, &table.groups[plan.first + offset]);
     } else if (is_inbound(plan.current)) {
-#pragma unroll 1
-        for (uint64_t i = 0; i < count; i++)
-            apply(table, plan.current, plan.position + offset + i);
+apply(table, plan.current, plan.position + offset, count);
     } else if (plan.current.kind == TASK_AUDIT) {
         audit(table, &table.groups[plan.first + offset]);
     } else {

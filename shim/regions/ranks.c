@@ -1,10 +1,7 @@
-/* Ranks agree through the file `launch` in their run's folder. The first of a launch finds the
- * common step and writes it there, with a new history. The others take both from the file, so it
- * does not matter how far the first has gone since.
- *
- * The file is current while one of its ranks lives, each of which holds a shared lock on the byte
- * that its history names. If all have ended, the next rank begins a launch, and comes to the same
- * step, since steps of different histories are never common. So the file need not be durable. */
+/* The first rank of a launch finds the common step, and writes it into the launch file with a new
+ * history. The others take both from there, so it does not matter how far the first has gone since.
+ * If all that were in the launch have ended, the next rank begins another, and comes to the same
+ * step, since steps of different histories are never common. */
 #include "shim/regions/ranks.h"
 
 #include <errno.h>
@@ -67,21 +64,6 @@ static int take_turn(int fd)
     return status;
 }
 
-static bool is_current(int fd, const struct agreement *agreement)
-{
-    struct flock lock = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)agreement->history, .l_len = 1};
-    return agreement->history && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-/* If so, the launch is the one before, and its other ranks are still ending. */
-static bool has_taken_part(const struct log *log, const struct agreement *agreement)
-{
-    size_t count;
-    const struct log_branch *branches = log_branches(log, &count);
-    return count && branches[count - 1].info.history == agreement->history;
-}
-
 static int draw_up(struct agreement *agreement, const struct log *log, uint64_t ranks,
                    struct error *error)
 {
@@ -99,8 +81,7 @@ static int draw_up(struct agreement *agreement, const struct log *log, uint64_t 
 static int agree(struct agreement *agreement, int fd, const char *path, const struct log *log,
                  uint64_t ranks, struct error *error)
 {
-    if (pread(fd, agreement, sizeof *agreement, 0) == sizeof *agreement &&
-        is_current(fd, agreement) && !has_taken_part(log, agreement))
+    if (launch_awaits(fd, log, agreement))
         return 0;
     int status = draw_up(agreement, log, ranks, error);
     if (status < 0)
@@ -110,24 +91,26 @@ static int agree(struct agreement *agreement, int fd, const char *path, const st
 }
 
 /* A mapping keeps the lock without a descriptor, which would be the program's to close. */
-static int show_presence(struct launch *launch, int fd)
+static int show_presence(struct presence *presence, int fd, uint64_t history)
 {
-    int status = lock_byte(fd, F_RDLCK, launch->agreement.history);
+    int status = lock_byte(fd, F_RDLCK, history);
     if (status < 0)
         return status;
     void *mapping = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, fd, 0);
     if (mapping == MAP_FAILED)
         return -errno;
     madvise(mapping, PAGE_BYTES, MADV_DONTFORK);
-    launch->presence = mapping;
+    if (presence->mapping)
+        munmap(presence->mapping, PAGE_BYTES);
+    presence->mapping = mapping;
     return 0;
 }
 
-int launch_join(struct launch *launch, const char *member_folder, const struct log *log,
-                uint64_t ranks, struct error *error)
+int launch_join(struct presence *presence, const char *member_folder, const struct log *log,
+                uint64_t ranks, struct agreement *agreement, struct error *error)
 {
     char path[PATH_MAX];
-    int status = path_format(path, error, "%s/../launch", member_folder);
+    int status = path_format(path, error, "%s/../" LAUNCH_FILE, member_folder);
     if (status < 0)
         return status;
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
@@ -135,16 +118,9 @@ int launch_join(struct launch *launch, const char *member_folder, const struct l
         return path_error(error, -errno, "open", path);
 
     int locked = take_turn(fd);
-    status = locked ?: agree(&launch->agreement, fd, path, log, ranks, error);
-    locked = status == 0 ? show_presence(launch, fd) : locked;
+    status = locked ?: agree(agreement, fd, path, log, ranks, error);
+    locked = status == 0 ? show_presence(presence, fd, agreement->history) : locked;
     lock_byte(fd, F_UNLCK, TURN_BYTE);
     close(fd);
     return locked < 0 ? path_error(error, locked, "lock", path) : status;
-}
-
-void launch_leave(struct launch *launch)
-{
-    if (launch->presence)
-        munmap(launch->presence, PAGE_BYTES);
-    *launch = (struct launch){0};
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "logger/reader.h"
+#include "logger/launch.h"
 
 struct rank {
     uint64_t number, count;
@@ -13,19 +13,13 @@ struct rank {
 /* From the launcher's variables. A process that has none is rank 0 of 1. */
 int rank_read(struct rank *rank, struct error *error);
 
-struct agreement {
-    uint64_t history; /* marks the branches of this launch */
-    uint64_t step;    /* the newest that every rank had as it began, or PKFT_NEWEST if none */
-};
-
-struct launch {
-    struct agreement agreement;
-    void *presence; /* a mapping that shows the others that this rank is in the launch, or NULL */
+/* Shows the others that a rank is in a launch, until its process ends or joins another. */
+struct presence {
+    void *mapping;
 };
 
 /* Joins the launch that other ranks are in, or begins one. The member's lock is held. */
-int launch_join(struct launch *launch, const char *member_folder, const struct log *log,
-                uint64_t ranks, struct error *error);
-void launch_leave(struct launch *launch);
+int launch_join(struct presence *presence, const char *member_folder, const struct log *log,
+                uint64_t ranks, struct agreement *agreement, struct error *error);
 
 #endif

@@ -26,9 +26,9 @@ struct pkft {
 
     char member_folder[PATH_MAX];
     struct rank rank;
-    struct launch launch;
+    struct agreement agreement; /* with more than one rank */
     struct log *log;
-    uint64_t held_epoch; /* during a resume, the one that the regions hold; or 0 */
+    uint64_t held_epoch, held_wall_ns; /* during a resume, the one that the regions hold; or 0 */
 
     /* The tool that started the program, if its request is for this run. */
     struct resume resume;
@@ -43,11 +43,20 @@ struct pkft {
 extern struct regions_state {
     struct pkft handle;
     struct writers writers;
+    struct presence presence;
     unsigned context_syncs; /* under way */
     uint64_t audited_ns;    /* when the last slice was posted */
     int loss_code;          /* once protection has ended */
     struct error loss;
 } regions;
+
+#define UNLOCKED(expression)                                                                       \
+    ({                                                                                             \
+        runtime_unlock();                                                                          \
+        int status_ = (expression);                                                                \
+        runtime_lock();                                                                            \
+        status_;                                                                                   \
+    })
 
 /* regions_mode.c */
 
@@ -66,6 +75,7 @@ int regions_judge(int status, struct error *error);
  * capture, is under way as it runs. `what` is for the message after a timeout. */
 int regions_await(int (*poll)(void *context, struct error *error), void *context, uint64_t limit_ns,
                   const char *what, struct error *error);
+int regions_await_driver(struct error *error);
 /* Until the executor has left memory that is no longer protected. */
 void regions_await_lease_end(void);
 int regions_claim(struct error *error);
@@ -74,6 +84,8 @@ void regions_unclaim(void);
 /* regions_member.c */
 int regions_open(const struct pkft_options *options, struct error *error);
 int regions_close(uint64_t flags, struct error *error);
+/* Starts another daemon for one that has died before the branch began. */
+int regions_rejoin_if_lost(struct error *error);
 /* The daemon has just taken the member's lock. */
 int regions_become_owner(struct error *error);
 void regions_begin_branch(uint64_t parent_epoch);

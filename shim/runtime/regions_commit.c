@@ -152,6 +152,9 @@ static int cut(uint64_t step, struct error *error)
         if (status == 0 && result.broken_address)
             status = punish(&result, error);
     }
+    /* It may yet become durable, even if the daemon has failed to answer since. */
+    if (result.is_committed)
+        handle->next_step = step + 1;
     return status;
 }
 
@@ -188,7 +191,7 @@ static int begin_afresh(struct error *error)
     if (handle->standing == STANDING_LIVE)
         return 0;
     /* A resume that failed may have left fingerprints, of pages that the new branch lacks. */
-    int status = table_forget_pages(&handle->table, error);
+    int status = regions_rejoin_if_lost(error) ?: table_forget_pages(&handle->table, error);
     if (status == 0)
         regions_begin_branch(0);
     return status;
@@ -225,7 +228,6 @@ int regions_commit(CUstream stream, uint64_t step, const void *blob, size_t blob
     if (status < 0)
         return status;
 
-    handle->next_step = step + 1;
     regions.audited_ns = clock_now_ns();
     audit_post_slice(&runtime.epochs);
     pump_nudge();

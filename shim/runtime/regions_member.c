@@ -110,13 +110,10 @@ int regions_become_owner(struct error *error)
 {
     handle->standing = STANDING_OWNER;
     int status = regions_refresh_log(error);
-    if (status < 0 || handle->rank.count == 1)
+    if (status < 0 || handle->rank.count == 1 || handle->agreement.history)
         return status;
-    runtime_unlock();
-    status =
-        launch_join(&handle->launch, handle->member_folder, handle->log, handle->rank.count, error);
-    runtime_lock();
-    return status;
+    return UNLOCKED(launch_join(&regions.presence, handle->member_folder, handle->log,
+                                handle->rank.count, &handle->agreement, error));
 }
 
 /* The daemon bounds its own wait for the lock. */
@@ -132,10 +129,23 @@ static int await_lock(struct error *error)
     }
 }
 
+static int start_daemon(const struct channel_request *request, struct error *error)
+{
+    int status = daemon_start(&runtime.daemon, request, error);
+    standby_end_if_needless(status);
+    if (status < 0)
+        return status;
+    memcpy(handle->member_folder, runtime.daemon.header->member_folder, PATH_MAX);
+    if (request->join == JOIN_AS_OWNER)
+        return await_lock(error) ?: regions_become_owner(error);
+    handle->standing = STANDING_STANDBY;
+    return 0;
+}
+
 static int join(const struct pkft_options *options, struct error *error)
 {
     char member[32];
-    snprintf(member, sizeof member, "rank-%" PRIu64, handle->rank.number);
+    snprintf(member, sizeof member, RANK_MEMBER, handle->rank.number);
     notice_tool(options, member);
     if (regions_tool_flags() & RESUME_REHEARSE) {
         handle->standing = STANDING_REHEARSAL;
@@ -144,16 +154,7 @@ static int join(const struct pkft_options *options, struct error *error)
     }
 
     struct channel_request request;
-    int status =
-        describe_join(options, &request, error) ?: daemon_start(&runtime.daemon, &request, error);
-    standby_end_if_needless(status);
-    if (status < 0)
-        return status;
-    memcpy(handle->member_folder, runtime.daemon.header->member_folder, PATH_MAX);
-    if (request.join == JOIN_AS_OWNER)
-        return await_lock(error) ?: regions_become_owner(error);
-    handle->standing = STANDING_STANDBY;
-    return 0;
+    return describe_join(options, &request, error) ?: start_daemon(&request, error);
 }
 
 /* Unpinning would wait for running kernels, so beside those the ring stays pinned and mapped. */
@@ -173,6 +174,24 @@ static void drop_daemon(void)
     daemon_init(daemon);
 }
 
+int regions_rejoin_if_lost(struct error *error)
+{
+    struct channel_header *header = runtime.daemon.header;
+    int status = header ? link_health(header, error) : 0;
+    standby_end_if_needless(status);
+    if (status != -EPIPE)
+        return status;
+
+    struct channel_request request = runtime.daemon.request;
+    const char *member = handle->member_folder;
+    snprintf(request.resume_run, PATH_MAX, "%.*s", (int)(basename(member) - 1 - member), member);
+    drop_daemon();
+    status = start_daemon(&request, error);
+    if (status < 0)
+        lose_protection(status == -EBUSY ? -ESTALE : status, "%s", error->text);
+    return regions_check_protection(error);
+}
+
 static void let_go(void)
 {
     struct region_table *table = &handle->table;
@@ -187,7 +206,6 @@ static void let_go(void)
         regions_mode_idle();
     }
 
-    launch_leave(&handle->launch);
     log_close(handle->log);
     resume_release(&handle->resume);
     free(table->list.items);
@@ -243,7 +261,8 @@ static int poll_sent(void *unused, struct error *error)
 static int leave_member(bool is_finished, struct error *error)
 {
     int status = regions_check_protection(error);
-    if (status == 0 && is_finished && handle->standing == STANDING_OWNER)
+    if (status == 0 && is_finished && handle->standing == STANDING_OWNER &&
+        (status = regions_rejoin_if_lost(error)) == 0)
         regions_begin_branch(0);
     if (status == 0 && handle->standing == STANDING_LIVE)
         status = (runtime.epochs.commits ? regions_wait(handle->next_step - 1, STUCK_NS, error) : 0)
@@ -261,9 +280,7 @@ static int leave_member(bool is_finished, struct error *error)
 
 int regions_close(uint64_t flags, struct error *error)
 {
-    runtime_unlock();
-    bool is_finished = flags & PKFT_FINISHED && faults_allow_finish();
-    runtime_lock();
+    bool is_finished = flags & PKFT_FINISHED && UNLOCKED(faults_allow_finish());
     int status = runtime.daemon.header ? leave_member(is_finished, error) : 0;
     let_go();
     return status;

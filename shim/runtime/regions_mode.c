@@ -156,9 +156,10 @@ static const struct {
     struct call_kind own;
 } substitutes[] = {
     {&allocate_call, {.applies = allocate_applies}},
-    {&free_call, {.flags = CALL_WAITS, .before = before_free}},
+    {&free_call, {.flags = CALL_WAITS | CALL_ALWAYS, .before = before_free}},
     {&ipc_close_call, {.flags = CALL_WAITS | CALL_ALWAYS, .before = before_ipc_close}},
-    {&unmap_call, {.flags = CALL_WAITS, .before = before_unmap, .after = after_unmap}},
+    {&unmap_call,
+     {.flags = CALL_WAITS | CALL_ALWAYS, .before = before_unmap, .after = after_unmap}},
     {&unload_call,
      {.flags = CALL_WAITS | CALL_ALWAYS, .before = before_unload, .after = after_unload}},
     {&context_end_call,
@@ -266,7 +267,7 @@ static void describe_branch(struct log_branch_info *info)
 {
     info->mode = LOG_MODE_REGIONS;
     info->ranks = regions.handle.rank.count;
-    info->history = regions.handle.launch.agreement.history;
+    info->history = regions.handle.agreement.history;
 }
 
 /* An error that needs a new process surfaces at any call. */
@@ -331,6 +332,7 @@ static void leave_run_to_parent(void)
     if (session_is_forked())
         return;
     regions.handle = (struct pkft){0};
+    regions.presence = (struct presence){0};
     runtime.is_logging = false;
     daemon_init(&runtime.daemon);
     regions_mode_idle();

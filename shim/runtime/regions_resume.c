@@ -15,15 +15,14 @@
 
 #define READ_CHUNK_BYTES (8 * MIB)
 
-#define UNLOCKED(expression)                                                                       \
-    ({                                                                                             \
-        runtime_unlock();                                                                          \
-        int status_ = (expression);                                                                \
-        runtime_lock();                                                                            \
-        status_;                                                                                   \
-    })
-
 static struct pkft *const handle = &regions.handle;
+
+/* To the program, -ENOENT means a first start and -ESTALE that it has been fenced. From the log's
+ * reader they mean that something has gone. */
+static int as_missing(int status)
+{
+    return status == -ENOENT || (status == -ESTALE && is_protected()) ? -ESRCH : status;
+}
 
 int regions_refresh_log(struct error *error)
 {
@@ -33,12 +32,12 @@ int regions_refresh_log(struct error *error)
 
 static int find_newest(const struct log_epoch **epoch, struct error *error)
 {
-    const struct agreement *agreement = &handle->launch.agreement;
+    const struct agreement *agreement = &handle->agreement;
     bool has_begun = handle->standing == STANDING_LIVE;
     if (!has_begun && regions_tool_flags() & RESUME_GIVEN_EPOCH &&
         handle->offer != RESUME_NEW_MEMBER)
-        return log_choose_epoch(handle->log, handle->resume.offers[handle->offer].epoch, epoch,
-                                error);
+        return as_missing(log_choose_epoch(handle->log, handle->resume.offers[handle->offer].epoch,
+                                           epoch, error));
     if (has_begun || !agreement->history)
         return UNLOCKED(steps_find_common(handle->log, handle->rank.count, epoch, error));
     if (agreement->step == PKFT_NEWEST)
@@ -48,36 +47,24 @@ static int find_newest(const struct log_epoch **epoch, struct error *error)
 
 static int find_epoch(uint64_t step, const struct log_epoch **epoch, struct error *error)
 {
-    return regions_refresh_log(error)
+    return as_missing(regions_refresh_log(error))
                ?: step == PKFT_NEWEST ? find_newest(epoch, error)
                                       : steps_find(handle->log, step, epoch, error);
 }
 
 int regions_steps(struct step_list *steps, struct error *error)
 {
-    return regions_refresh_log(error)
+    return as_missing(regions_refresh_log(error))
                ?: UNLOCKED(steps_list(handle->log, handle->rank.count, steps, error));
 }
 
 int regions_saved(uint64_t step, struct log_region **saved, size_t *count, struct error *error)
 {
     const struct log_epoch *epoch = NULL;
-    int status =
-        find_epoch(step, &epoch, error) ?: log_read_regions(handle->log, epoch, saved, error);
+    int status = find_epoch(step, &epoch, error)
+                     ?: as_missing(log_read_regions(handle->log, epoch, saved, error));
     *count = status == 0 ? epoch->region_count : 0;
     return status;
-}
-
-static int poll_nothing(void *context, struct error *error)
-{
-    (void)context;
-    (void)error;
-    return 0;
-}
-
-static int await_driver(struct error *error)
-{
-    return regions_await(poll_nothing, NULL, STUCK_NS, "the driver", error);
 }
 
 /* A failure of the log's, or a refusal, leaves the program free to try another step. */
@@ -86,14 +73,21 @@ static int judge_gpu(int status, struct error *error)
     return status == -ENODEV ? regions_judge(status, error) : status;
 }
 
+static int refill(const struct log_epoch *epoch, struct error *error)
+{
+    return judge_gpu(regions_refill(&handle->table, handle->log, epoch, &handle->held_epoch, error),
+                     error);
+}
+
+/* A follower can see a commit that then fails to become durable, and whose number is used again. */
 int regions_apply(const struct log_epoch *epoch, struct error *error)
 {
-    if (epoch->number == handle->held_epoch)
-        return 0;
-    return await_driver(error)
-               ?: judge_gpu(regions_refill(&handle->table, handle->log, epoch, &handle->held_epoch,
-                                           error),
-                            error);
+    uint64_t held = handle->held_epoch;
+    if (epoch->number == held && epoch->wall_ns == handle->held_wall_ns)
+        return table_check_memory(&handle->table, error);
+    int status = regions_await_driver(error) ?: refill(epoch, error);
+    handle->held_wall_ns = epoch->wall_ns;
+    return status == -EBADMSG && held ? refill(epoch, error) : status;
 }
 
 static int poll_idle(void *unused, struct error *error)
@@ -105,15 +99,25 @@ static int poll_idle(void *unused, struct error *error)
     return regions_judge(status, error);
 }
 
+/* A resume replaces or verifies every page, and without one the first commit takes them all. */
+static void forget_writes(void)
+{
+    write_set_clear(&runtime.epochs.written);
+    handle->touched.list.count = 0;
+}
+
 /* Work that is queued may still load weights or clear a cache. All that waits for kernels, or takes
  * long, is done here, which for a standby is before the owner dies. */
 static int prepare(struct error *error)
 {
     if (handle->standing == STANDING_LIVE)
         return error_set(error, -EINVAL, "pkft_resume must come before the first commit, and once");
-    int status = regions_await(poll_idle, NULL, STUCK_NS, "the program's work to end", error);
+    int status =
+        regions_rejoin_if_lost(error)
+            ?: regions_await(poll_idle, NULL, STUCK_NS, "the program's work to end", error);
     if (status < 0)
         return status;
+    forget_writes();
     table_specialise(&handle->table);
     if (!runtime.daemon.header)
         return 0;
@@ -121,11 +125,9 @@ static int prepare(struct error *error)
                          error);
 }
 
-/* What was written before the resume has been replaced, or verified. */
 static void go_live(const struct log_epoch *epoch)
 {
-    write_set_clear(&runtime.epochs.written);
-    handle->touched.list.count = handle->discarded.list.count = 0;
+    handle->discarded.list.count = 0;
     handle->next_step = handle->durable_step = epoch->cut.step + 1;
     regions_begin_branch(epoch->number);
 }
@@ -136,8 +138,7 @@ static int resume(uint64_t *step, struct buffer *blob, struct error *error)
     int status = prepare(error)
         ?: (handle->standing == STANDING_STANDBY ? standby_follow(error) : 0)
         ?: find_epoch(*step, &epoch, error)
-        ?: regions_apply(epoch, error)
-        ?: log_read_blob(handle->log, epoch, blob, error);
+        ?: as_missing(regions_apply(epoch, error) ?: log_read_blob(handle->log, epoch, blob, error));
     if (handle->log && log_loss(handle->log))
         message("%s", log_loss(handle->log));
     if (status < 0)
@@ -189,7 +190,7 @@ static int find_saved_range(const struct log_epoch *epoch, const char *name,
 static int upload(struct range target, const void *bytes, struct error *error)
 {
     struct context *context = NULL;
-    int status = await_driver(error) ?: regions_find_context(target, &context, error);
+    int status = regions_await_driver(error) ?: regions_find_context(target, &context, error);
     if (status < 0)
         return status;
     if (regions_undiscard(target) < 0 || ranges_add(&runtime.epochs.written.ranges, target) < 0)
@@ -223,7 +224,7 @@ int regions_read(uint64_t step, const char *name, struct range part, uint64_t de
          range.offset += range.length, destination += range.length) {
         range.length = min_u64(part.end - range.offset, READ_CHUNK_BYTES);
         status =
-            UNLOCKED(log_read_range(handle->log, epoch, range, bytes, error))
+            as_missing(UNLOCKED(log_read_range(handle->log, epoch, range, bytes, error)))
                 ?: upload((struct range){destination, destination + range.length}, bytes, error);
     }
     free(bytes);

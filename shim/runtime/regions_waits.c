@@ -48,6 +48,18 @@ int regions_await(int (*poll)(void *context, struct error *error), void *context
     }
 }
 
+static int poll_nothing(void *context, struct error *error)
+{
+    (void)context;
+    (void)error;
+    return 0;
+}
+
+int regions_await_driver(struct error *error)
+{
+    return regions_await(poll_nothing, NULL, STUCK_NS, "the driver", error);
+}
+
 void regions_await_lease_end(void)
 {
     epochs_pause(&runtime.epochs);

@@ -2,11 +2,9 @@
  * comes free when the owner has died, or has given the member up after a fault, and its daemon has
  * drained. What is left to do then is what was committed since the last look. */
 #include <errno.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "common/message.h"
-#include "shim/epoch/link.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/regions.h"
 
@@ -33,20 +31,39 @@ static int catch_up(struct error *error)
     return status == -ENOENT || status == -ESTALE ? 0 : status;
 }
 
+static bool has_lock(void)
+{
+    return load_acquire(&runtime.daemon.header->state) == DAEMON_OWNING;
+}
+
+/* Another thread may have given the GPU work meanwhile. */
+static bool regions_may_be_written(void)
+{
+    const struct write_set *written = &runtime.epochs.written;
+    regions_collect_writes();
+    for (size_t i = 0; i < written->ranges.list.count; i++)
+        if (table_find_overlap(&handle->table, written->ranges.list.items[i]))
+            return true;
+    return written->cards || written->everything || handle->touched.list.count;
+}
+
 int standby_follow(struct error *error)
 {
-    struct channel_header *header = runtime.daemon.header;
     int status = catch_up(error);
-    if (status == 0) {
+    if (status == 0)
         message("following %s", handle->member_folder);
-        store_release(&header->is_ready, 1);
-    }
-    while (status == 0 && load_acquire(&header->state) != DAEMON_OWNING) {
-        status = link_health(header, error);
-        standby_end_if_needless(status);
+    while (status == 0 && !has_lock()) {
+        store_release(&runtime.daemon.header->is_ready, 1);
         runtime_await(POLL_NS);
-        status = status ?: catch_up(error);
+        status = regions_rejoin_if_lost(error) ?: catch_up(error);
     }
-    store_release(&header->is_ready, 0);
-    return status ?: regions_become_owner(error);
+    if (status < 0) {
+        if (runtime.daemon.header)
+            store_release(&runtime.daemon.header->is_ready, 0);
+        return status;
+    }
+    status = regions_become_owner(error) ?: regions_await_driver(error);
+    if (status == 0 && regions_may_be_written())
+        handle->held_epoch = 0;
+    return status;
 }

@@ -14,7 +14,7 @@ SHIM_LAYERS = [
     ["interpose", "api"],
 ]
 # The headers of the log's format and of the library that only reads.
-LOGGER_READS = ["channel", "folder", "identity", "owner", "reader", "records"]
+LOGGER_READS = ["channel", "folder", "identity", "launch",  "owner", "reader", "records"]
 MAY_USE = {
     "common": [],
     "ringbuf": ["common/"],

@@ -4,6 +4,7 @@ import errno
 import os
 import select
 import time
+from pathlib import Path
 
 from harness import BUILD
 from harness.lab import TIMEOUT
@@ -13,6 +14,15 @@ PAGE = 4096
 MUTABLE, IMMUTABLE, DECLARED = range(3)
 NEWEST = 2**64 - 1
 FINISHED = KEEP_UNTIL_RELEASED = 1
+
+
+def has_ended(pid):
+    """With all of its threads."""
+    try:
+        is_zombie = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        return is_zombie and len(list(Path(f"/proc/{pid}/task").iterdir())) == 1
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 class Puppet:

@@ -89,3 +89,39 @@ def test_a_rank_that_has_finished_resumes_with_those_that_have_not(lab, start):
     early.close(FINISHED)
     crash(lab, [early, late])
     assert [resumed(rank(start, number)) for number in range(2)] == ["1 one"] * 2
+
+
+def test_a_run_that_the_others_have_just_finished_still_awaits_a_slow_rank(lab, start):
+    ranks = [rank(start, 0), rank(start, 1)]
+    for each in ranks:
+        each.open()
+    for each in ranks:
+        each.save(1, "last")
+    ranks[0].close(FINISHED)
+    crash(lab, ranks)
+
+    ranks = [rank(start, 1), rank(start, 0)]
+    for each in ranks:
+        assert resumed(each) == "1 last"
+        each.close(FINISHED)
+    assert [resumed(each) for each in ranks] == [None, None]
+    assert len(lab.inspect("list")["runs"]) == 2
+
+
+def test_the_standbys_of_a_job_take_over_at_one_step(lab, start):
+    owners = [rank(start, 0), rank(start, 1)]
+    for each in owners:
+        each.open()
+    for each, last in zip(owners, (3, 2), strict=True):
+        for step in range(1, last + 1):
+            each.save(step, "old")
+    standbys = [start(follows=True, RANK=number, WORLD_SIZE=2) for number in range(2)]
+    for each in standbys:
+        each.open()
+        each.send("resume", NEWEST)
+    for each in owners:
+        each.job.kill()
+    for each in standbys:
+        assert each.receive() == (0, "2 old")
+        each.save(3, "new")
+    assert standbys[0].steps() == "1 2 3"

@@ -1,9 +1,12 @@
 """Each call of pkft.h, as a program that links libpkft.so makes it."""
 
 import errno
+import os
+import signal
 
 import pytest
-from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE
+from harness.lab import TIMEOUT
+from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE, has_ended
 
 MIB = 1 << 20
 
@@ -274,3 +277,48 @@ def test_a_region_that_loses_its_memory_stops_commits_until_it_is_unprotected(st
     puppet.region("new", PAGE)
     puppet.save(2)
     assert puppet.messages() == []
+
+
+def kill_daemon(lab):
+    pid = lab.member()["daemon_pid"]
+    os.kill(pid, signal.SIGKILL)
+    return pid
+
+
+def test_a_daemon_that_dies_is_replaced_before_the_first_step_and_after_it(lab, start):
+    puppet = start().begin()
+    puppet.region("weights", PAGE, IMMUTABLE)
+    address = puppet.region("state", 40 * PAGE, DECLARED)
+    pid = kill_daemon(lab)
+    puppet.job.wait_until(lambda: has_ended(pid))
+    puppet.save(1)
+
+    kill_daemon(lab)
+    puppet.job.wait_until(puppet.messages)
+    puppet.tracked(address, PAGE, 1)
+    puppet.job.wait_until(lambda: puppet.ask("commit", 2, "two")[0] == 0)
+    puppet.wait(2, 1000 * TIMEOUT)
+    state = puppet.digest(address, 40 * PAGE)
+    lab.crash(puppet.job)
+
+    second = start().begin()
+    second.region("weights", PAGE, IMMUTABLE)
+    address = second.region("state", 40 * PAGE, DECLARED, byte=None)
+    assert second.resume(NEWEST) == "2 two"
+    assert second.digest(address, 40 * PAGE) == state
+
+
+def test_hundreds_of_small_regions_come_back_in_any_order(lab, start):
+    states = []
+    for is_first in (True, False):
+        puppet = start().begin()
+        address = int(puppet.allocate(300 * 5))
+        puppet.fill(address, 300 * 5, is_first + 0)
+        for i in range(300) if is_first else reversed(range(300)):
+            if i % 3 == IMMUTABLE:
+                puppet.fill(address + 5 * i, 5, i % 256)
+            puppet.protect(f"tensor-{i}", address + 5 * i, 5, i % 3)
+        puppet.save(1) if is_first else puppet.resume(NEWEST)
+        states.append(puppet.digest(address, 300 * 5))
+        lab.crash(puppet.job)
+    assert states[0] == states[1]

@@ -38,7 +38,7 @@ def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
         puppet.touch(address, block)
     puppet.save(2, blob)
     reads = reads_by_kernel(trace.read_text()[before:])
-    reads.pop("pkft_executor")
+    reads.pop("pkft_executor", None)
     # The rest is four or eight bytes for each 128 KiB, the key, and the blocks' own fingerprints.
     assert 6 * block <= sum(reads.values()) <= 6 * block + size * 0.0002
     lab.crash(puppet.job)

@@ -27,7 +27,10 @@ static void keep_commit(struct sink *sink, const struct channel_commit *commit,
                         const struct log_extent *extents, size_t count)
 {
     (void)sink;
-    cr_assert_eq(count, rig.extents.list.count);
+    size_t logged = 0;
+    for (size_t i = 0; i < rig.extents.list.count; i++)
+        logged += rig.extents.list.items[i].promise != PROMISE_IMMUTABLE;
+    cr_assert_eq(count, logged);
     for (size_t i = 1; i < count; i++)
         cr_assert_lt(extents[i - 1].id, extents[i].id);
     rig.commit = *commit;
@@ -128,14 +131,14 @@ static bool is_taken(struct epochs *epochs)
 
 bool rig_cut(bool must_close)
 {
-    struct capture_result result;
+
     rig.data_pages = rig.zero_pages = 0;
     cr_assert_eq(capture_epoch(&rig.epochs, (struct capture_request){.must_close = must_close},
-                               &result, &rig.error),
+                               &rig.result, &rig.error),
                  0, "%s", rig.error.text);
     if (!rig.is_stalled)
         cr_assert_eq(epochs_wait(&rig.epochs, is_taken, &rig.error), 0, "%s", rig.error.text);
-    return result.is_committed;
+    return rig.result.is_committed;
 }
 
 void rig_check(void)
