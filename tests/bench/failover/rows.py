@@ -169,7 +169,7 @@ def measure_server(bench, lab, tokens):
 
 @row("failover-server", in_quick=False)
 def failover_server(bench):
-    for tokens in 8, 64:
+    for tokens in 8, 32:
         with laboratory(bench, f"{tokens}") as lab:
             by_standby, from_disk, by_prefill = measure_server(bench, lab, tokens)
         what = f"owner's death to the next token of {SESSIONS} sessions with {tokens}-token prompts"
