@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
-from harness import BUILD, Lab
+from harness import BUILD, SOURCE, Lab
 from harness.lab import HOLD, TIMEOUT
 
 DECODER = BUILD / "tests/e2e/inspect/decoder"
@@ -200,11 +200,19 @@ def test_show_has_regions_steps_and_the_audit(regions, replay):
     assert [r["name"] for r in member["regions"] if r["kind"] == "immutable"] == ["positions"]
     assert [epoch["step"] for epoch in member["epochs"]] == [10 * n for n in range(1, TOKENS + 1)]
     assert (member["mode"], member["replay_estimate_ns"]) == ("regions", None)
-    assert "Audit:" in run_inspect(regions, "show").stdout.decode()
+    # A cut audits only a slice of the pages, so the newest epochs are still in doubt.
+    assert (member["audited_epoch"] or 0) < TOKENS
 
     member = replay.member()
     assert (member["mode"], member["regions"]) == ("replay", [])
     assert 0 < member["replay_estimate_ns"] < member["epochs"][-1]["run_ns"]
+
+
+def test_a_full_audit_passes_every_epoch(lab):
+    words = [word for name in "abcd" for word in (name, "")]
+    lab.protected([DECODER, 3, *words], PKFT_TRACK="audit").succeeded()
+    assert lab.member()["audited_epoch"] == 3
+    assert "passed up to epoch 3" in run_inspect(lab, "show").stdout.decode()
 
 
 class Page(HTMLParser):
@@ -239,7 +247,7 @@ def test_names_stay_text(regions, replay):
 
 
 def test_promtool_accepts_the_metrics(regions, replay):
-    promtool = shutil.which("promtool", path=f"{BUILD.parent / 'build/tools'}:{os.environ['PATH']}")
+    promtool = shutil.which("promtool", path=f"{SOURCE / 'build/tools'}:{os.environ['PATH']}")
     if not promtool:
         pytest.skip("promtool, of Debian's prometheus package, is not installed")
     for lab in (replay, regions):
