@@ -195,6 +195,9 @@ static int add_content(struct scan *scan, const struct record *record)
 {
     if (record->header.type == RECORD_TAPE)
         scan->tape_bytes += record_plain_bytes(&record->header);
+    else
+        scan->log->page_entries +=
+            min_u64(record->header.body_bytes / sizeof(struct page_entry), MAX_PAGE_ENTRIES);
     return ARRAY_PUSH(&scan->log->records, *record) < 0 ? out_of_memory(scan) : 0;
 }
 

@@ -65,6 +65,7 @@ struct log {
     ARRAY(struct log_epoch) epochs;
     ARRAY(struct epoch_records) epoch_records;
     ARRAY(struct record) records;
+    uint64_t page_entries; /* in those */
     ARRAY(struct log_note) notes;
     ARRAY(char *) texts; /* owns every string that the others point at */
     struct scan scan;

@@ -116,12 +116,24 @@ static int read_table(const struct record *record, size_t item_bytes, uint64_t e
     return status;
 }
 
+/* Readers keep something for each page, so a small log must not be able to claim terabytes. */
+static const char *size_problem(const struct log *log, const struct log_extent *extents,
+                                size_t count)
+{
+    uint64_t pages = 0;
+    for (size_t i = 0; i < count; i++)
+        pages += extent_page_count(&extents[i]);
+    return pages > (log->page_entries + 1) * MAX_ZERO_RUN
+               ? "the extents have more pages than the log holds"
+               : NULL;
+}
+
 int log_read_extents(const struct log *log, const struct log_epoch *epoch,
                      struct log_extent **extents, struct error *error)
 {
     const struct record *record = &records_of(log, epoch)->extents;
     int status = read_table(record, sizeof **extents, epoch->extent_count, extents, error);
-    const char *problem = status < 0 ? NULL : extents_problem(*extents, epoch->extent_count);
+    const char *problem = status < 0 ? NULL : extents_problem(*extents, epoch->extent_count) ?: size_problem(log, *extents, epoch->extent_count);
     if (!problem)
         return status;
     free(*extents);
