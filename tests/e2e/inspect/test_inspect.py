@@ -296,7 +296,7 @@ def test_a_misspelt_setting_is_named_once(lab):
     slips = {"PKFT_INTERVALL": "1s", "pkft_keep": "3", "PKFT_ZZZZZZ": "1"}
     by_tool = lab.plain([BUILD / "bin/pkft-run", "--", *command], **slips)
     for outcome in (lab.protected(command, **slips), by_tool):
-        lines = sorted(line.split(": ", 1)[1] for line in outcome.succeeded().errors.splitlines())
+        lines = sorted(re.findall(r": (\w+ is not a setting.*)", outcome.succeeded().errors))
         assert [line.split()[0] for line in lines] == sorted(slips)
         assert "did you mean PKFT_INTERVAL, which takes a time" in lines[0]
         assert "the settings are PKFT_DIR," in lines[1]
