@@ -21,7 +21,8 @@ struct findings {
     uint64_t broken_address, spoiled;
 };
 
-/* A twin that is still running could mark a card between the fold and the clearing. */
+/* A twin that is still running could mark a card between the fold and the clearing. The fold runs
+ * even with nothing to do, so that a profile or a trace shows where each cut begins. */
 static int first_pass(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
     bool clears_cards = epochs->written.cards && !epochs->is_concurrent;
@@ -42,7 +43,8 @@ static int later_pass(struct epochs *epochs, struct tracker *tracker, struct err
     const struct extent *broken = epochs->open.broken;
     struct range groups =
         broken && broken->context == tracker->slot ? tracker_groups_of(broken) : (struct range){0};
-    return tracker_fold(tracker, &epochs->written, error)
+    return (write_set_needs_fold(&epochs->written) ? tracker_fold(tracker, &epochs->written, error)
+                                                   : 0)
                ?: tracker_capture(tracker, (struct audit_slice){groups.start, groups.end, true},
                                   error);
 }

@@ -240,8 +240,7 @@ int tracker_fold(struct tracker *tracker, const struct write_set *writes, struct
     uint32_t has_cards = writes->cards;
     uint32_t scanned = (uint32_t)writes->everything << PROMISE_NONE | (uint32_t)writes->declared_too
                                                                           << PROMISE_DECLARED;
-    if (!scanned && !has_cards)
-        return 0;
+
     return executor_launch(&tracker->executor, KERNEL_FOLD, warps_for_a_thread_each(tracker), 1,
                            (void *[]){&tracker->table, &scanned, &has_cards}, error);
 }

@@ -18,6 +18,11 @@ static inline void write_set_add(struct write_set *set, struct range range)
         set->everything = set->declared_too = true;
 }
 
+static inline bool write_set_needs_fold(const struct write_set *writes)
+{
+    return writes->everything || writes->declared_too || writes->cards;
+}
+
 static inline void write_set_clear(struct write_set *set)
 {
     set->ranges.list.count = 0;
