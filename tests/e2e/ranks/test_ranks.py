@@ -38,9 +38,14 @@ def result_after(steps):
     return f"{int(everyone):016x}"
 
 
+def mpirun(lab):
+    """Two at once would race to make and remove their common folder in /tmp."""
+    return [*MPIRUN, "--mca", "orte_tmpdir_base", lab.folder]
+
+
 def start_mpirun(lab, *options, ranks=RANKS):
     preload = " ".join([*RUNTIME, str(BUILD / "lib/libpkft.so")])
-    command = [*MPIRUN, "-np", ranks, "-x", f"LD_PRELOAD={preload}", PROGRAM, *options, "."]
+    command = [*mpirun(lab), "-np", ranks, "-x", f"LD_PRELOAD={preload}", PROGRAM, *options, "."]
     # Sanitizers are for the ranks, not for mpirun.
     return lab.start(["env", "-u", "LD_PRELOAD", *command], PKFT_DIR=lab.log, **SETTINGS)
 
@@ -71,7 +76,7 @@ def newest_steps(lab):
     lab.await_daemons()
     runs = [run for run in lab.inspect("list")["runs"] if run["state"] != "finished"]
     members = lab.inspect("show")["members"] if runs else []
-    return {member["epochs"][-1].get("step") if member["epochs"] else 0 for member in members}
+    return {member["epochs"][-1]["step"] if member["epochs"] else 0 for member in members}
 
 
 def run_with_kills(lab, chance, kills, tally):
@@ -132,6 +137,18 @@ def test_another_number_of_ranks_is_refused(lab):
     check_ends(output, 8)
 
 
+@needs_mpirun
+@pytest.mark.slow_unsanitized
+def test_pkft_run_restarts_a_whole_mpirun(lab):
+    """Only the first start has the crash."""
+    script = 'mkdir crashed && set -- "$@" --crash-step 6; exec "$@" --steps 8 .'
+    command = [*mpirun(lab), "-np", RANKS, PROGRAM]
+    tool = [BUILD / "bin/pkft-run", "--dir", lab.log, "--", "sh", "-c", script, "sh"]
+    output = lab.plain([*tool, *command], **SETTINGS).succeeded().output
+    assert starts(output) in ([0] * RANKS + [step] * RANKS for step in (4, 5))
+    check_ends(output, 8)
+
+
 def torchrun(rank):
     """Inside a Slurm job of one task, whose variables every rank inherits."""
     slurm = {"SLURM_PROCID": 0, "SLURM_NTASKS": 1, "SLURM_STEP_NUM_TASKS": 1}
@@ -146,11 +163,14 @@ def srun(rank):
 @pytest.mark.parametrize("variables", [torchrun, srun])
 def test_other_launchers_variables_name_the_ranks(lab, variables):
     def launch(*options):
-        command = [PROGRAM, *options, "."]
-        jobs = [lab.start_protected(command, **SETTINGS, **variables(n)) for n in range(RANKS)]
+        command = [BUILD / "bin/pkft-run", "--restarts", 0, "--", PROGRAM, *options, "."]
+        settings = {"PKFT_DIR": lab.log, **SETTINGS}
+        jobs = [lab.start(command, **settings, **variables(rank)) for rank in range(RANKS)]
         return [job.wait() for job in jobs]
 
-    assert all(outcome.status for outcome in launch("--crash-step", 6, "--crash-rank", 2))
+    # Rank 2 dies at the last step, so the others finish and it does not.
+    crashed = launch("--steps", 8, "--crash-step", 8, "--crash-rank", 2)
+    assert [outcome.status for outcome in crashed] == [0, 0, 128 + signal.SIGKILL, 0]
     output = "".join(outcome.succeeded().output for outcome in launch("--steps", 8))
-    assert starts(output) in ([4] * RANKS, [5] * RANKS)
+    assert starts(output) in ([6] * RANKS, [7] * RANKS)
     check_ends(output, 8)

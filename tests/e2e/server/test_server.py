@@ -107,11 +107,12 @@ def carry_on(port, standby, streams):
         assert stream.join().choices[-1]["finish_reason"] == "cancelled"
 
 
-@pytest.mark.parametrize("failure", ["killed", "GPU faults"])
-def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure):
+@pytest.mark.parametrize(("failure", "track"), [("killed", "scan"), ("GPU faults", "auto")])
+def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure, track):
+    """With `scan` the kernels are opaque, so the cache depends on the server's touches."""
     port, trace = Port(), lab.folder / "trace"
     lab.gpu = ["--trace", trace, *(FAULT if failure == "GPU faults" else [])]
-    owner = await_serving(lab.start_protected(port.command, **SETTINGS))
+    owner = await_serving(lab.start_protected(port.command, PKFT_TRACK=track, **SETTINGS))
     lab.gpu = ["--trace", trace]
     standby = await_following(lab.start_restore("--follow", **SETTINGS))
 
@@ -145,6 +146,7 @@ def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure):
 
     standby.process.send_signal(signal.SIGTERM)
     standby.wait()
+    assert not [line for line in standby.errors().splitlines() if not line.startswith("pkft")]
     lab.await_daemons()
     assert lab.inspect("verify")["ok"]
 
