@@ -47,7 +47,8 @@ NEEDED_BY = {
 }
 
 # Every line of the rings and the executor that orders memory, and the fences that it makes. Those
-# with none publish nothing: they read the reader's own counter, or are the request to leave.
+# with none order nothing: they read the reader's own counter, the request to leave, or a word that
+# a ring's own fences publish.
 ORDERING = {
     "ringbuf/ring.h": {
         "ld.acquire.sys.u64": ["DEVICE_ROOM", "DEVICE_AVAILABLE"],
@@ -70,6 +71,8 @@ ORDERING = {
         "load_acquire(&pages.ring->consumed)": [],
         "load_acquire(&pages.ring->published)": [],
         "load_acquire(&box->leave)": [],
+        "load_acquire(&box->audit_ring.consumed)": [],
+        "load_acquire(&box->audit_offset)": [],
     },
 }
 ORDERS_MEMORY = re.compile(
