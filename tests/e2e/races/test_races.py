@@ -3,6 +3,7 @@ names that build in TEST_RACES; without that, only the rings are run."""
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,18 @@ def watched(lab, monkeypatch):
 def test_a_protected_run_and_its_restores_have_no_race(watched, scenario, interval):
     program = [harness.BUILD / "tests/e2e/programs/scenario", scenario]
     watched.check_restores(program, most=2, PKFT_INTERVAL=interval, PKFT_BUDGET="100%")
+
+
+@pytest.mark.skipif(not RACES, reason="`make check-races` runs it")
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "regions/test_standby.py",
+        "regions/test_promises.py::test_a_broken_promise_revokes_the_steps_since_the_write",
+        "test_retention.py::"
+        "test_a_program_that_changes_everything_needs_room_for_one_epoch_more_than_it_keeps",
+    ],
+)
+def test_standbys_the_audit_and_compaction_have_no_race(watched, tests):
+    command = [sys.executable, "-m", "pytest", Path(__file__).parents[1] / tests]
+    subprocess.run(command, env={**watched.environment, "TEST_BUILDDIR": RACES}, check=True)

@@ -205,6 +205,23 @@ Test(damage, a_file_that_is_cut_short_never_gives_wrong_bytes)
     harm_each_file("cut files", cut_at_each_length);
 }
 
+Test(damage, a_small_log_that_claims_terabytes_is_refused_before_memory_is_taken_for_them)
+{
+    char folder[PATH_MAX];
+    struct error error;
+    struct log *log;
+    struct log_extent vast = fake_extent(9, UINT64_C(1) << 32);
+    story_start(&story, storage_pwrite(), root);
+    cr_assert_eq(story_tell(&story, "EOc", &error), 0, "%s", error.text);
+    cr_assert_eq(writer_commit(story.writer, &(struct log_cut){0}, &vast, 1, &error), 0);
+    writer_close(story.writer);
+
+    cr_assert_eq(log_open(story_member_in(&story, root, folder), &log, &error), 0);
+    cr_assert_eq(log_verify(log, NULL, NULL, &error), -EBADMSG);
+    cr_assert(strstr(error.text, "more pages than the log holds"), "%s", error.text);
+    log_close(log);
+}
+
 Test(damage, a_deleted_file_never_gives_wrong_bytes)
 {
     harm_each_file("deleted files", remove_file);
