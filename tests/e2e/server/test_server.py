@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from harness import SOURCE, Lab
+from harness import BUILD, SOURCE, Lab
 from serving import SETTINGS, Port, Stream, await_following, await_serving, await_tokens, client
 
 pytestmark = pytest.mark.llm
@@ -28,6 +28,7 @@ SESSIONS = {
 PROMPT_TOKENS = {"greedy": 3, "sampled": 4, "early": 3, "adapted": 3, "late": 2}
 # In the middle of the fourth step of "adapted", however fast the clients are.
 FAULT = ["--fault", "sticky", "--fault-kernel", "adapt", "--fault-at", (2 + 3) * LAYERS + 3]
+OPAQUE = ["--kernels", BUILD / "tests/e2e/server/opaque.fatbin"]
 
 
 def adapter(version):
@@ -107,12 +108,13 @@ def carry_on(port, standby, streams):
         assert stream.join().choices[-1]["finish_reason"] == "cancelled"
 
 
-@pytest.mark.parametrize(("failure", "track"), [("killed", "scan"), ("GPU faults", "auto")])
-def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure, track):
-    """With `scan` the kernels are opaque, so the cache depends on the server's touches."""
+@pytest.mark.parametrize(("failure", "is_opaque"), [("killed", True), ("GPU faults", False)])
+def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure, is_opaque):
+    """With opaque kernels, as most real ones are, the cache depends on the server's touches."""
     port, trace = Port(), lab.folder / "trace"
     lab.gpu = ["--trace", trace, *(FAULT if failure == "GPU faults" else [])]
-    owner = await_serving(lab.start_protected(port.command, PKFT_TRACK=track, **SETTINGS))
+    command = [*port.command, *(OPAQUE if is_opaque else [])]
+    owner = await_serving(lab.start_protected(command, **SETTINGS))
     lab.gpu = ["--trace", trace]
     standby = await_following(lab.start_restore("--follow", **SETTINGS))
 
@@ -149,6 +151,7 @@ def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure, track
     assert not [line for line in standby.errors().splitlines() if not line.startswith("pkft")]
     lab.await_daemons()
     assert lab.inspect("verify")["ok"]
+    assert {kernel["tracked"] for kernel in lab.member()["kernels"]} == {not is_opaque}
 
 
 def test_the_text_is_the_cpu_references(lab, undisturbed):
