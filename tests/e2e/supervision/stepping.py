@@ -1,6 +1,9 @@
 """Runs stepper.c under the tools, on a small GPU."""
 
+import os
 import re
+import signal
+from pathlib import Path
 
 from harness import BUILD
 
@@ -24,6 +27,15 @@ def await_hold(job):
     """Gives the program's pid."""
     job.wait_until(lambda: re.search(r"holding \d+\n", job.errors()))
     return int(re.search(r"holding (\d+)", job.errors())[1])
+
+
+def freeze(job):
+    """Stops the program once it holds, and gives its pid when all of its threads have stopped."""
+    pid = await_hold(job)
+    os.kill(pid, signal.SIGSTOP)
+    threads = Path(f"/proc/{pid}/task")
+    job.wait_until(lambda: all(") T " in stat.read_text() for stat in threads.glob("*/stat")))
+    return pid
 
 
 def leave_unfinished(lab, **variables):

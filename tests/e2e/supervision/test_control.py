@@ -3,7 +3,6 @@
 import os
 import pty
 import shutil
-import signal
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ from .stepping import (
     COMMAND,
     OUTPUT,
     await_hold,
+    freeze,
     leave_unfinished,
     run,
     skipped,
@@ -43,7 +43,7 @@ def test_a_cut_is_durable_when_the_command_ends_also_with_nothing_new(lab):
 
 
 def test_a_cut_that_does_not_come_fails_within_the_timeout(lab):
-    os.kill(await_hold(start_run(lab, PERMIT=5)), signal.SIGSTOP)
+    freeze(start_run(lab, PERMIT=5))
     outcome = control(lab, "cut", "--timeout", "100ms")
     assert (outcome.status, outcome.output) == (74, "")
 
@@ -77,9 +77,10 @@ def test_among_several_runs_one_must_be_named_or_all(lab):
 
 def test_a_restore_says_when_it_has_to_take_an_older_epoch(lab):
     leave_unfinished(lab)
-    newest = epochs(lab)[-1]
-    (segment,) = Path(lab.member()["path"]).glob("*.seg")
-    os.truncate(segment, segment.stat().st_size * 3 // 4)
+    member = lab.member()
+    newest, lost_bytes = member["epochs"][-1]["number"], member["epochs"][-1]["bytes"]
+    (segment,) = Path(member["path"]).glob("*.seg")
+    os.truncate(segment, segment.stat().st_size - member["branches"][0]["tail_bytes"] - lost_bytes)
     outcome = lab.restore().succeeded()
     assert outcome.output == OUTPUT
     assert skipped(outcome)[0] < 2 * newest
@@ -109,8 +110,10 @@ def test_a_replay_shows_its_progress_on_a_terminal(lab):
     time.sleep(1)  # a line appears only once the work has lasted a moment
     os.write(permits, b"100\n")
     job.wait().succeeded()
-    os.set_blocking(screen, False)
-    shown = os.read(screen, 1 << 16).decode()
+    os.write(terminal, b"THE END")
+    shown = ""
+    while "THE END" not in shown:
+        shown += os.read(screen, 1 << 16).decode()
     for fd in (permits, screen, terminal):
         os.close(fd)
     assert "\rreplaying: " in shown

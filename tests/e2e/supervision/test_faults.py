@@ -4,6 +4,8 @@ import pytest
 
 from .stepping import COMMAND, OUTPUT, buses, leave_unfinished, run, skipped, states
 
+pytestmark = pytest.mark.slow_unsanitized
+
 ALWAYS = ["--fault-times", "100"]
 
 

@@ -1,5 +1,7 @@
 """Restores that are relaxed, rehearsed, diverge or run out of memory."""
 
+import pytest
+
 from .stepping import (
     COMMAND,
     OUTPUT,
@@ -64,6 +66,7 @@ def test_a_run_can_be_rehearsed_while_it_runs_but_not_followed(lab):
     assert "needs a run in regions mode" in outcome.errors
 
 
+@pytest.mark.slow_unsanitized
 def test_a_restore_that_ran_out_of_gpu_memory_works_when_tried_again(lab):
     """As the GPU grows, first pkft's own memory does not fit, and then the program's."""
     leave_unfinished(lab)

@@ -8,6 +8,7 @@ import pytest
 from .stepping import COMMAND, OUTPUT, await_hold, run, skipped, start_run, states
 
 
+@pytest.mark.slow_unsanitized
 def test_it_restarts_for_as_long_as_the_program_gets_further(lab):
     outcome = run(lab, command=[COMMAND[0], 26], CRASH_EVERY=6, PKFT_INTERVAL="1launch")
     assert outcome.succeeded().output.endswith("step 26\n")
@@ -22,6 +23,7 @@ def test_it_stops_at_the_given_number_and_the_same_line_goes_on(lab):
     assert run(lab, "--restarts", 1, CRASH_EVERY=5).succeeded().output == OUTPUT
 
 
+@pytest.mark.slow_unsanitized
 def test_it_stops_when_restarts_make_no_progress(lab):
     outcome = run(lab, "--restarts", 1000, CRASH_AT=7)
     assert outcome.status == 139

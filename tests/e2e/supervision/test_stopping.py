@@ -6,7 +6,17 @@ import subprocess
 
 import pytest
 
-from .stepping import COMMAND, OUTPUT, await_hold, leave_unfinished, run, skipped, start_run, states
+from .stepping import (
+    COMMAND,
+    OUTPUT,
+    await_hold,
+    freeze,
+    leave_unfinished,
+    run,
+    skipped,
+    start_run,
+    states,
+)
 
 NO_CUTS = {"PKFT_INTERVAL": "1h", "PERMIT": 7}
 PATIENT = ["--grace", "5min"]
@@ -61,8 +71,7 @@ def test_a_program_that_is_signalled_too_and_exits_with_0_before_the_tool_wakes_
 
 def test_the_wait_for_the_last_cut_has_a_bound(lab):
     job = start_run(lab, "--grace", "200ms", ON_TERM=1, PERMIT=7)
-    program = await_hold(job)
-    os.kill(program, signal.SIGSTOP)
+    program = freeze(job)
     job.process.terminate()
     job.wait_until(lambda: "no last cut of stepper-1" in job.errors())
     os.kill(program, signal.SIGCONT)
@@ -76,6 +85,7 @@ def test_in_a_replay_there_is_nothing_to_wait_for(lab):
     assert "last cut" not in outcome.errors
 
 
+@pytest.mark.slow_unsanitized
 def test_as_process_1_of_a_container(lab):
     namespace = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
     if subprocess.run([*namespace, "true"], capture_output=True, check=False).returncode:
