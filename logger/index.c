@@ -9,6 +9,9 @@
 
 #include "common/buffer.h"
 
+#define SMALL_EPOCH_BYTES (256 * KIB)
+#define PREFETCH_LEAD_BYTES (4 * MIB)
+
 static int out_of_memory(const struct scan *scan)
 {
     return path_error(scan->cursor.error, -ENOMEM, "read", scan->log->folder);
@@ -288,6 +291,19 @@ static bool is_out_of_place(const struct scan *scan, uint32_t type)
     return has_begun(scan) == (type == RECORD_BRANCH);
 }
 
+/* Where epochs are small, reading all of them beats one request to the device for each header. */
+static void prefetch_small_epochs(struct scan *scan, uint64_t offset)
+{
+    const struct log *log = scan->log;
+    bool are_small = log->epochs.count &&
+                     log->epochs.items[log->epochs.count - 1].logged_bytes < SMALL_EPOCH_BYTES;
+    if (!are_small || offset + PREFETCH_LEAD_BYTES < scan->prefetched_end)
+        return;
+    uint64_t start = max_u64(offset, scan->prefetched_end);
+    scan->prefetched_end = start + PREFETCH_LEAD_BYTES;
+    segment_prefetch(scan->record.segment, start, scan->prefetched_end);
+}
+
 static void pass_record(struct scan *scan)
 {
     uint32_t type = scan->record.header.type;
@@ -296,6 +312,11 @@ static void pass_record(struct scan *scan)
         scan->branch_records->barrier_end = end;
     if (record_is_barrier(type) || type == RECORD_NOTE || type == RECORD_REVOKE)
         scan->branch_records->needed_end = end;
+    if (type == RECORD_PAGES && scan->record.header.payload_bytes >= SMALL_EPOCH_BYTES)
+        segment_prefetch(scan->record.segment, scan->record.offset,
+                         record_payload_offset(&scan->record.header, scan->record.offset));
+    if (type == RECORD_COMMIT && !scan->is_in_base)
+        prefetch_small_epochs(scan, end.offset);
     scan->record.offset = end.offset;
     scan->record_is_valid = false;
 }
@@ -331,6 +352,7 @@ static void enter_segment(struct scan *scan, const struct segment *segment)
 {
     scan->record = (struct record){.segment = segment, .offset = sizeof segment->header};
     scan->scanned_bytes += sizeof segment->header;
+    scan->prefetched_end = 0;
 }
 
 /* NULL at the end of the branch. */

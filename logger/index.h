@@ -34,6 +34,7 @@ struct scan {
     size_t segment;       /* in log->segments */
     struct record record; /* the one being read */
     bool record_is_valid; /* if so, a failure is about what it says, and is never a torn write */
+    uint64_t prefetched_end;
     bool is_in_base;
     bool is_orphan; /* its parent has been compacted away, so its epochs are left out */
 

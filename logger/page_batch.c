@@ -13,8 +13,8 @@ int page_batch_init(struct page_batch *batch, struct appender *appender)
 {
     batch->appender = appender;
     batch->entry_count = batch->payload_bytes = 0;
-    batch->payload = aligned_alloc(PAGE_BYTES, PAYLOAD_BYTES);
-    batch->payload_in_flight = aligned_alloc(PAGE_BYTES, PAYLOAD_BYTES);
+    batch->payload = storage_allocate_bulk(PAYLOAD_BYTES);
+    batch->payload_in_flight = storage_allocate_bulk(PAYLOAD_BYTES);
     return batch->payload && batch->payload_in_flight ? 0 : -ENOMEM;
 }
 

@@ -55,16 +55,21 @@ static int read_slots(const struct page_record *pages, struct cursor *cursor, si
                        cursor->body.items + first * PAGE_BYTES, (end - first) * PAGE_BYTES);
 }
 
-static int check_data(const struct page_record *pages, const struct cursor *cursor)
+int page_record_check_data(struct page_record *pages, const char *payload, const uint64_t *wanted,
+                           struct error *error)
 {
-    for (size_t i = 0; i < pages->count; i++) {
+    for (size_t i = 0, slot = 0; i < pages->count; i++) {
         const struct page_entry *entry = &pages->entries[i];
-        if (!pages->bytes[i] || checksum(pages->bytes[i], PAGE_BYTES, 0) == entry->checksum)
+        if (entry->encoding != ENCODING_RAW)
             continue;
-        size_t slot = (size_t)(pages->bytes[i] - cursor->body.items) / PAGE_BYTES;
-        return segment_damaged(pages->record->segment, slot_offset(pages, slot), cursor->error,
-                               "page %" PRIu32 " of extent %" PRIu64 " fails its checksum",
-                               entry->page, entry->extent);
+        const char *bytes = payload + slot++ * PAGE_BYTES;
+        if (wanted && !bitmap_has(wanted, i))
+            continue;
+        if (checksum(bytes, PAGE_BYTES, 0) != entry->checksum)
+            return segment_damaged(pages->record->segment, slot_offset(pages, slot - 1), error,
+                                   "page %" PRIu32 " of extent %" PRIu64 " fails its checksum",
+                                   entry->page, entry->extent);
+        pages->bytes[i] = bytes;
     }
     return 0;
 }
@@ -80,7 +85,7 @@ int page_record_read_data(struct page_record *pages, struct cursor *cursor, cons
         if (pages->entries[i].encoding != ENCODING_RAW)
             continue;
         if (!wanted || bitmap_has(wanted, i)) {
-            pages->bytes[i] = cursor->body.items + slot++ * PAGE_BYTES;
+            slot++;
             continue;
         }
         int status = read_slots(pages, cursor, first, slot);
@@ -88,8 +93,8 @@ int page_record_read_data(struct page_record *pages, struct cursor *cursor, cons
             return status;
         first = ++slot;
     }
-    int status = read_slots(pages, cursor, first, slot);
-    return status < 0 ? status : check_data(pages, cursor);
+    return read_slots(pages, cursor, first, slot)
+               ?: page_record_check_data(pages, cursor->body.items, wanted, cursor->error);
 }
 
 int page_record_check_range(const struct page_record *pages, const struct page_entry *entry,

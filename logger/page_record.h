@@ -18,6 +18,10 @@ int page_record_read_entries(struct page_record *pages, struct cursor *cursor,
  * the cursor, until its next use. */
 int page_record_read_data(struct page_record *pages, struct cursor *cursor, const uint64_t *wanted);
 
+/* The same, for a payload that is in memory already. */
+int page_record_check_data(struct page_record *pages, const char *payload, const uint64_t *wanted,
+                           struct error *error);
+
 /* -EBADMSG if the entry reaches beyond the extent. */
 int page_record_check_range(const struct page_record *pages, const struct page_entry *entry,
                             const struct log_extent *extent, struct error *error);

@@ -21,9 +21,7 @@ static int visit_zeros(void *context, const struct log_run *run)
 
 static int visit_selected(struct selection *selection, log_page_visitor *visit, void *context)
 {
-    int status = 0;
-    for (size_t i = selection->wanted.count; status == 0 && i-- > 0;)
-        status = selection_visit_record(selection, &selection->wanted.items[i], visit, context);
+    int status = selection_visit_data(selection, visit, context);
     if (status < 0 || selection->zero_count == 0)
         return status;
     return selection_visit_runs(selection, selection->zero, visit_zeros,

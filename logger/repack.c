@@ -62,14 +62,6 @@ static int pack_close(struct pack *pack, int status)
     return status;
 }
 
-static uint64_t live_bytes_of(const struct wanted_record *wanted)
-{
-    uint64_t pages = 0;
-    for (size_t i = 0; i < COUNT_OF(wanted->entries); i++)
-        pages += (uint64_t)__builtin_popcountll(wanted->entries[i]);
-    return pages * PAGE_BYTES;
-}
-
 /* The segment in which the base ends stays in any case. */
 static bool file_stays(const struct repack *repack, const struct selection *selection,
                        const struct segment *file, uint64_t live_bytes, unsigned live_percent)
@@ -90,7 +82,7 @@ static int keep_live_files(struct repack *repack, struct selection *selection,
         const struct segment *file = wanted[end - 1].record->segment;
         uint64_t live_bytes = 0;
         while (first && wanted[first - 1].record->segment == file)
-            live_bytes += live_bytes_of(&wanted[--first]);
+            live_bytes += wanted_bytes(&wanted[--first]);
         if (!file_stays(repack, selection, file, live_bytes, live_percent))
             continue;
         for (size_t i = end; status == 0 && i-- > first;) {
@@ -115,17 +107,13 @@ static int copy_other_pages(struct repack *repack, struct selection *selection)
     int status = pack_open(&pack, repack);
     if (status == 0 && page_batch_init(&pack.pages, &pack.appender) < 0)
         status = error_no_memory(repack->error);
-    for (size_t i = selection->wanted.count; status == 0 && i-- > 0;)
-        if (selection->wanted.items[i].record)
-            status =
-                selection_visit_record(selection, &selection->wanted.items[i], copy_page, &pack);
-    return pack_close(&pack, status);
+    return pack_close(&pack, status ?: selection_visit_data(selection, copy_page, &pack));
 }
 
 int repack_pages(struct repack *repack, struct selection *selection, unsigned live_percent)
 {
     for (size_t i = 0; i < selection->wanted.count; i++)
-        repack->live_bytes += live_bytes_of(&selection->wanted.items[i]);
+        repack->live_bytes += wanted_bytes(&selection->wanted.items[i]);
     size_t before = repack->references.count;
     int status = keep_live_files(repack, selection, live_percent);
     if (status < 0 || repack->references.count - before == selection->wanted.count)

@@ -16,7 +16,8 @@
 #include "common/checksum.h"
 
 enum {
-    SEARCH_BYTES = 1 << 20
+    SEARCH_BYTES = 1 << 20,
+    PREFETCH_BYTES = 1 << 20
 };
 
 int segment_damaged(const struct segment *segment, uint64_t offset, struct error *error,
@@ -125,6 +126,15 @@ int segment_measure(struct segment *segment, struct error *error)
         return path_error(error, -errno, "read", segment->path);
     segment->bytes = (uint64_t)file.st_size;
     return 0;
+}
+
+/* Linux reads no more for one call than the device takes in one request. */
+void segment_prefetch(const struct segment *segment, uint64_t offset, uint64_t end)
+{
+    end = min_u64(end, segment->bytes);
+    for (; segment->fd >= 0 && offset < end; offset += PREFETCH_BYTES)
+        posix_fadvise(segment->fd, (off_t)offset, (off_t)min_u64(end - offset, PREFETCH_BYTES),
+                      POSIX_FADV_WILLNEED);
 }
 
 static bool descriptors_run_short(int fd)

@@ -5,6 +5,11 @@
 #include <inttypes.h>
 
 #include "logger/bitmap.h"
+#include "logger/read_ahead.h"
+
+#define PREFETCH_LEAD_BYTES ((int64_t)(16 * MIB))
+/* Setting it up and taking it down costs as much as this gains. */
+#define DIRECT_IO_BYTES (64 * MIB)
 
 static int out_of_memory(const struct selection *selection)
 {
@@ -129,10 +134,23 @@ static int need_entries(struct selection *selection)
     return 0;
 }
 
+/* Opening a log reads a base's references, and does not touch the records themselves. */
+static void prefetch_entries(const struct log *log, const struct epoch_records *records)
+{
+    for (size_t i = records->end; i-- > records->first;) {
+        const struct record *record = &log->records.items[i];
+        if (record->header.type == RECORD_PAGES)
+            segment_prefetch(record->segment, record->offset,
+                             record_payload_offset(&record->header, record->offset));
+    }
+}
+
 static int take_epoch(struct selection *selection, const struct log_epoch *epoch,
                       int (*take_entries)(struct selection *selection))
 {
     const struct epoch_records *records = records_of(selection->log, epoch);
+    if (epoch->is_base)
+        prefetch_entries(selection->log, records);
     int status = 0;
     for (size_t i = records->end;
          status == 0 && selection->missing_count && i-- > records->first;) {
@@ -243,15 +261,23 @@ int select_range(struct selection *selection, struct log_range range)
     return select_needed(selection, selection->epoch);
 }
 
-int selection_visit_record(struct selection *selection, const struct wanted_record *wanted,
-                           log_page_visitor *visit, void *context)
+uint64_t wanted_bytes(const struct wanted_record *wanted)
+{
+    uint64_t pages = 0;
+    for (size_t i = 0; i < COUNT_OF(wanted->entries); i++)
+        pages += (uint64_t)__builtin_popcountll(wanted->entries[i]);
+    return pages * PAGE_BYTES;
+}
+
+static int visit_record(struct selection *selection, const struct wanted_record *wanted,
+                        const char *payload, log_page_visitor *visit, void *context)
 {
     struct page_record *pages = selection->pages;
-    if (selection->cursor.headers_only)
-        cursor_release(&selection->cursor);
     int status = page_record_read_entries(pages, &selection->cursor, wanted->record);
     if (status == 0)
-        status = page_record_read_data(pages, &selection->cursor, wanted->entries);
+        status = payload ? page_record_check_data(pages, payload, wanted->entries,
+                                                  selection->cursor.error)
+                         : page_record_read_data(pages, &selection->cursor, wanted->entries);
     for (size_t i = 0; status >= 0 && i < pages->count; i++) {
         if (!pages->bytes[i])
             continue;
@@ -260,6 +286,47 @@ int selection_visit_record(struct selection *selection, const struct wanted_reco
                                                    pages->entries[i].page, pages->bytes[i]});
     }
     return status < 0 ? status : 0;
+}
+
+/* Returns how many bytes are on their way. A few pages are cheaper to read one by one. */
+static uint64_t prefetch(struct read_ahead *direct, const struct wanted_record *wanted)
+{
+    const struct record *record = wanted->record;
+    uint64_t bytes = record ? wanted_bytes(wanted) : 0;
+    if (record && bytes >= record->header.payload_bytes / 8 && !read_ahead_add(direct, record))
+        segment_prefetch(record->segment, record->offset,
+                         record_end(&record->header, record->offset));
+    return bytes;
+}
+
+static bool is_worth_direct_io(const struct selection *selection)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < selection->wanted.count && bytes < DIRECT_IO_BYTES; i++)
+        bytes += selection->wanted.items[i].record ? wanted_bytes(&selection->wanted.items[i]) : 0;
+    return bytes >= DIRECT_IO_BYTES;
+}
+
+int selection_visit_data(struct selection *selection, log_page_visitor *visit, void *context)
+{
+    const struct wanted_record *wanted = selection->wanted.items;
+    struct read_ahead direct = {0};
+    if (is_worth_direct_io(selection))
+        read_ahead_start(&direct);
+    size_t ahead = selection->wanted.count;
+    int64_t lead_bytes = 0;
+    int status = 0;
+    for (size_t i = selection->wanted.count; status == 0 && i-- > 0;) {
+        while (ahead && lead_bytes < PREFETCH_LEAD_BYTES && !read_ahead_is_full(&direct))
+            lead_bytes += (int64_t)prefetch(&direct, &wanted[--ahead]);
+        if (!wanted[i].record)
+            continue;
+        lead_bytes -= (int64_t)wanted_bytes(&wanted[i]);
+        status = visit_record(selection, &wanted[i], read_ahead_take(&direct, wanted[i].record),
+                              visit, context);
+    }
+    read_ahead_release(&direct);
+    return status;
 }
 
 int selection_visit_runs(const struct selection *selection, const uint64_t *bitmap,

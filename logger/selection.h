@@ -35,9 +35,10 @@ void selection_release(struct selection *selection);
 int select_changes(struct selection *selection, uint64_t from);
 int select_range(struct selection *selection, struct log_range range);
 
-/* Reads the data pages of one item of `wanted`. */
-int selection_visit_record(struct selection *selection, const struct wanted_record *wanted,
-                           log_page_visitor *visit, void *context);
+uint64_t wanted_bytes(const struct wanted_record *wanted);
+
+/* Reads the data pages, oldest first, of those items of `wanted` that still have a record. */
+int selection_visit_data(struct selection *selection, log_page_visitor *visit, void *context);
 /* `bitmap` is `found` or `zero`. */
 int selection_visit_runs(const struct selection *selection, const uint64_t *bitmap,
                          log_run_visitor *visit, void *context);

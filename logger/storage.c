@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,7 +33,12 @@ static ssize_t plain_wait_write(struct storage *storage, const struct storage_wr
 {
     (void)storage;
     ssize_t wrote = pwritev(write->fd, write->parts, COUNT_OF(write->parts), (off_t)write->offset);
-    return wrote < 0 ? -errno : wrote;
+    if (wrote < 0)
+        return -errno;
+    /* The device then works while the caller goes on. A failure shows at the next sync. */
+    if (write->parts[1].iov_len >= STORAGE_BULK_BYTES)
+        sync_file_range(write->fd, (off_t)write->offset, wrote, SYNC_FILE_RANGE_WRITE);
+    return wrote;
 }
 
 /* There is no background to start it in: the wait does the work. */
@@ -112,6 +119,15 @@ struct storage *storage_pwrite(void)
         .truncate = plain_truncate,
     };
     return &plain;
+}
+
+/* With huge pages the kernel pins, and the device is told of, 512 times fewer pieces. */
+void *storage_allocate_bulk(size_t bytes)
+{
+    void *memory = aligned_alloc(STORAGE_BULK_BYTES, round_up(bytes, STORAGE_BULK_BYTES));
+    if (memory)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
 }
 
 /* Returns how many bytes are left. */

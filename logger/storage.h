@@ -18,6 +18,9 @@ struct storage_write {
     struct iovec parts[2];
 };
 
+/* A second part of this size is worth sending to the device at once. */
+#define STORAGE_BULK_BYTES (UINT64_C(2) << 20)
+
 /* Operations return 0 or a negative errno unless they say otherwise. What they create is private
  * to its owner. At most one write is in flight, and nothing else is done meanwhile. */
 struct storage {
@@ -44,11 +47,14 @@ static inline bool is_out_of_room(int code)
     return code == -ENOSPC || code == -EDQUOT;
 }
 
+/* Memory that suits direct I/O, or NULL; free() releases it. */
+void *storage_allocate_bulk(size_t bytes);
+
 /* Plain system calls. It has no state, so releasing it is optional. */
 struct storage *storage_pwrite(void);
 
-/* Writes and syncs by io_uring, so that the caller fills one buffer while another is written. NULL
- * where the kernel lacks io_uring or a container forbids it. */
+/* Writes pages by io_uring, so that the caller fills one buffer while another is written, and past
+ * the page cache where it can. NULL where the kernel lacks io_uring or a container forbids it. */
 struct storage *storage_open_uring(void);
 
 /* Waits for a write that was started, and carries on with it for as long as it comes up short. */

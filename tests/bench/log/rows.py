@@ -14,7 +14,9 @@ DIRECT = ["--ioengine=io_uring", "--direct=1", "--bs=1M", "--iodepth=8"]
 def write_log(bench, name, pages, epochs=0, runs=0, run_pages=1):
     shutil.rmtree(bench.folder / name, ignore_errors=True)
     shape = [pages, epochs, runs, run_pages, 2, 0]
-    return json.loads(bench.run(WORKLOAD, "timed", bench.folder / name, *shape))
+    return json.loads(
+        bench.run(WORKLOAD, "timed", bench.folder / name, *shape, TEST_BUILDDIR=BUILD)
+    )
 
 
 def fio(bench, direction, size, *options):

@@ -1,6 +1,7 @@
 /* What the writer writes, the reader gives back: epochs, branches, revocations and their costs. */
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -324,5 +325,41 @@ Test(log, opening_reads_no_pages_and_a_restore_only_live_ones)
     assert_ok(log_read_pages(log, log_find_epoch(log, 20), count_page, &tally, &error), error);
     cr_assert_lt(bytes_read_so_far() - before, (64 + 24) * PAGE_BYTES, "and a block per record");
     cr_assert_eq(tally.seed_sum, 32 * 20 + 32);
+    log_close(log);
+}
+
+/* Large enough for direct writes, and for direct reads. */
+Test(log, a_large_epoch_round_trips_and_its_damage_is_found)
+{
+    enum {
+        PAGES = 20000
+    };
+    struct writer *writer;
+    struct storage *storage = storage_open_uring() ?: storage_pwrite();
+    struct writer_options options = {
+        .storage = storage, .member_folder = scratch, .segment_bytes = 32 * MIB};
+    static uint64_t bytes[PAGE_BYTES / 8];
+    fake_branch_info(&info, 0);
+    assert_ok(writer_open(&options, &writer, &error), error);
+    assert_ok(writer_begin(writer, &info, &error), error);
+    for (uint32_t i = 0; i < PAGES + 100; i++) {
+        bytes[0] = i < PAGES ? i : 0;
+        if (writer_add_page(writer, 1, i % PAGES, bytes, &error) < 0)
+            cr_assert_fail("%s", error.text);
+    }
+    assert_ok(commit(writer, PAGES), error);
+    writer_close(writer);
+    storage->release(storage);
+
+    struct tally tally = {0};
+    struct log *log = open_log(scratch);
+    assert_ok(log_read_pages(log, log_find_epoch(log, 1), count_page, &tally, &error), error);
+    cr_assert_eq(tally.seed_sum, (uint64_t)PAGES * (PAGES - 1) / 2 - 100 * 99 / 2);
+
+    int fd = open(in_scratch("000001-000002.seg"), O_WRONLY);
+    cr_assert_eq(pwrite(fd, "?", 1, 10 * MIB + 100), 1);
+    close(fd);
+    cr_assert_eq(log_read_pages(log, log_find_epoch(log, 1), count_page, &tally, &error), -EBADMSG);
+    assert_says(error.text, "000001-000002.seg is damaged at offset 10485760");
     log_close(log);
 }
