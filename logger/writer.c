@@ -158,10 +158,12 @@ static int check_plan_holds(const struct writer *writer, struct error *error)
     struct listing listing;
     int status = folder_list(writer->folder, &listing, error);
     bool has_new_base = listing.base != writer->plan.base;
-    bool has_heir = listing_last_segment(&listing).generation > writer->plan.generation;
+    bool is_taken = listing_last_segment(&listing).generation >= writer->plan.generation;
     listing_release(&listing);
-    if (status < 0 || has_heir || !has_new_base)
-        return status ?: has_heir ? owner_was_fenced(writer->folder, error) : 0;
+    if (status == 0 && is_taken)
+        return error_set(error, -EBUSY, "another process has begun to write to %s", writer->folder);
+    if (status < 0 || !has_new_base)
+        return status;
 
     struct succession again;
     status = succession_plan(&writer->options, &again, error);
