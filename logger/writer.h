@@ -78,10 +78,4 @@ int writer_sync(struct writer *writer, struct error *error);
 int writer_revoke_back(struct writer *writer, uint64_t last, uint64_t count, const char *reason,
                        struct error *error);
 
-static inline int writer_revoke(struct writer *writer, uint64_t first, uint64_t last,
-                                const char *reason, struct error *error)
-{
-    return writer_revoke_back(writer, last, last - first + 1, reason, error);
-}
-
 #endif

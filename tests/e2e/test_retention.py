@@ -1,53 +1,64 @@
 """A long run's log stays small, and so does its daemon. `make check-retention` runs this file as a
 script, which measures the same at full size and at ten times the state and the epochs."""
 
+import glob
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 
 import pytest
 from harness import BUILD
 
 MIB = 1 << 20
 PAGE = 4096
+TIMEOUT = 3000
 
 
-def run_workload(parent, state_bytes, epochs, runs, run_pages=1, keep=2):
-    with tempfile.TemporaryDirectory(dir=parent, prefix="pkft-test-") as folder:
+def verify(folder):
+    command = [BUILD / "bin/pkft-inspect", "verify", folder]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=TIMEOUT)
+
+
+def run_workload(state_bytes, epochs, runs, run_pages=1, keep=2, readers=0):
+    """A small log lies in memory. Syncs cost nothing there, so the writer is as far ahead of
+    compaction as it can be. Up to `readers` times, the log is verified while it is being written."""
+    fits = state_bytes <= 16 * MIB and os.access("/dev/shm", os.W_OK)
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if fits else None, prefix="pkft-") as folder:
         shape = [state_bytes // PAGE, epochs, runs, run_pages, keep, 100]
         command = [BUILD / "tests/bench/log/workload", "checked", folder, *map(str, shape)]
-        output = subprocess.check_output(command, cwd=BUILD, timeout=3000)
-        verify = [BUILD / "bin/pkft-inspect", "verify", folder]
-        subprocess.run(verify, stdout=subprocess.DEVNULL, check=True, timeout=3000)
+        with subprocess.Popen(command, cwd=BUILD, stdout=subprocess.PIPE) as writer:
+            while readers and writer.poll() is None:
+                if glob.glob(f"{folder}/*/*/*.base"):
+                    verify(folder)
+                    readers -= 1
+                time.sleep(0.01)
+            output = writer.communicate(timeout=TIMEOUT)[0]
+        assert writer.returncode == 0
+        verify(folder)
         return json.loads(output)
 
 
-@pytest.fixture
-def memory(tmp_path):
-    """Syncs cost nothing there, so the writer is as far ahead of compaction as it can be."""
-    return "/dev/shm" if os.access("/dev/shm", os.W_OK) else tmp_path
-
-
 @pytest.mark.slow_unsanitized
-def test_ten_thousand_epochs_stay_within_three_times_the_state(memory):
-    figures = run_workload(memory, 12 * MIB, 10_000, 2)
+def test_ten_thousand_epochs_stay_within_three_times_the_state():
+    figures = run_workload(10 * MIB, 10_000, 2, readers=20)
     assert figures["live_bytes"] < figures["peak_disk_bytes"] <= 3 * figures["live_bytes"]
     assert figures["peak_files"] < 64
     assert figures["peak_memory_bytes"] - figures["halfway_memory_bytes"] < 24 * MIB
 
 
-def test_a_program_that_changes_everything_needs_room_for_one_epoch_more_than_it_keeps(memory):
-    figures = run_workload(memory, 8 * MIB, 12, 1, 8 * MIB // PAGE, keep=1)
+def test_a_program_that_changes_everything_needs_room_for_one_epoch_more_than_it_keeps():
+    figures = run_workload(8 * MIB, 12, 1, 8 * MIB // PAGE, keep=1)
     assert figures["peak_disk_bytes"] <= 2.5 * figures["live_bytes"]
 
 
 def main():
     print("   state   epochs  seconds  disk/live  daemon halfway  daemon peak  longest commit")
-    shapes = [(64, 10_000, 1), (64, 100_000, 1), (820, 10_000, 5), (8192, 10_000, 50)]
+    shapes = [(16, 10_000, 1), (16, 100_000, 1), (820, 10_000, 5), (8192, 10_000, 50)]
     for state_mib, epochs, runs in shapes:
-        figures = run_workload(None, state_mib * MIB, epochs, runs, 4)
+        figures = run_workload(state_mib * MIB, epochs, runs, 4)
         share = figures["peak_disk_bytes"] / figures["live_bytes"]
         halfway, peak = (figures[f"{when}_memory_bytes"] / MIB for when in ("halfway", "peak"))
         print(

@@ -95,7 +95,7 @@ static int write_branch(struct storage *storage, const char *member_folder, uint
         progress->durable_epochs += status == 0;
     }
     if (status == 0)
-        status = writer_revoke(writer, 3, 3, "a page was missed", error);
+        status = writer_revoke_back(writer, 3, 1, "a page was missed", error);
     progress->durable_revocations += status == 0;
     writer_close(writer);
     return status;

@@ -94,7 +94,7 @@ Test(compaction, keeps_a_restorable_epoch_and_one_that_no_audit_can_revoke)
 {
     begin(0, 1);
     history_add_steps(&history, 5, 2);
-    assert_ok(writer_revoke(history.writer, 3, 5, "missed", &error), error);
+    assert_ok(writer_revoke_back(history.writer, 5, 3, "missed", &error), error);
     history_compact(&history);
     history_check_folder(scratch, "2 3 4 5");
 
@@ -102,7 +102,7 @@ Test(compaction, keeps_a_restorable_epoch_and_one_that_no_audit_can_revoke)
     history.cut.unaudited = 2;
     history_add_steps(&history, 1, 2);
     history_compact(&history);
-    assert_ok(writer_revoke(history.writer, 8, 9, "missed", &error), error);
+    assert_ok(writer_revoke_back(history.writer, 9, 2, "missed", &error), error);
     end_with("7 8 9");
     const struct log_epoch *epoch;
     struct log *log = open_log(scratch);

@@ -255,7 +255,7 @@ Test(log, a_former_owner_is_fenced)
     cr_assert_eq(tally.seed_sum, 2);
     log_close(log);
 
-    assert_ok(writer_revoke(former, 1, 1, "late", &error), error);
+    assert_ok(writer_revoke_back(former, 1, 1, "late", &error), error);
     const struct log_epoch *chosen;
     log = open_log(scratch);
     cr_assert_eq(log_choose_epoch(log, 0, &chosen, &error), -ENOENT);

@@ -145,7 +145,7 @@ Test(owners, a_process_carries_on_from_a_revoked_epoch_and_revokes_its_earlier_o
     writer_close(former.writer);
     begin(&former, 2, 1, 0);
     history_add_steps(&former, 2, 1);
-    assert_ok(writer_revoke(former.writer, 2, 2, "missed", &error), error);
+    assert_ok(writer_revoke_back(former.writer, 2, 1, "missed", &error), error);
     writer_close(former.writer);
 
     begin(&heir, 2, 100, 2);
@@ -236,7 +236,7 @@ Test(owners, a_lost_revocation_is_damage)
     begin(&former, 1, 0, 0);
     history_add_steps(&former, 2, 1);
     uint64_t before = count_file_bytes(scratch, ".seg");
-    assert_ok(writer_revoke(former.writer, 2, 2, "missed", &error), error);
+    assert_ok(writer_revoke_back(former.writer, 2, 1, "missed", &error), error);
     writer_close(former.writer);
     cr_assert_eq(truncate(in_scratch("000001-000001.seg"), (off_t)before), 0);
     cr_assert_eq(log_open(scratch, &log, &error), -EBADMSG);
