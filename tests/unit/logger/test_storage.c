@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "logger/catalog.h"
 #include "logger/enrol.h"
@@ -202,7 +203,7 @@ Test(storage, a_run_appears_whole_or_not_at_all)
         catalog_release(&catalog);
         if (status == 0)
             break;
-        if (nth > 1)
+        if (access(in_scratch("a"), F_OK) == 0)
             scratch_remove(in_scratch("a"));
     }
 }
