@@ -1,7 +1,7 @@
 /* pkft's regions mode: a program names the GPU memory that it wants to keep, commits it together
  * with a blob of its own host state, and gets both back after a crash.
  *
- *     pkft_open, before the first CUDA call
+ *     pkft_open, before the first CUDA call unless PKFT_MODE=regions
  *     pkft_protect, for each region
  *     pkft_resume; -ENOENT means that this is a first start
  *     pkft_touch and pkft_commit, for each step
@@ -9,7 +9,8 @@
  *
  * A function returns 0 or a negative errno, and pkft_error() then describes the cause. All may be
  * called from any thread, but not from a CUDA host callback. A structure starts with its own size,
- * so it can grow: set that to sizeof, and every field that you do not use to zero. */
+ * so it can grow: set that to sizeof, and every field that you do not use to zero. docs/api.md has
+ * each call's contract and errors. */
 #ifndef PKFT_H
 #define PKFT_H
 
@@ -33,7 +34,8 @@ struct CUstream_st; /* what CUstream and cudaStream_t point to */
 enum pkft_kind {
     /* Anything may write it. After a kernel that pkft cannot track, a commit scans all of it. */
     PKFT_MUTABLE = 0,
-    /* Nothing writes it. It is not logged, and a resume checks that it holds the same bytes. */
+    /* Nothing writes it after the next commit or resume. It is not logged, and a resume checks that
+     * it holds the same bytes. */
     PKFT_IMMUTABLE = 1,
     /* pkft_touch() names what untracked kernels write, so a commit never scans all of it. */
     PKFT_DECLARED = 2
@@ -87,12 +89,13 @@ PKFT_API int pkft_close(struct pkft *handle, uint64_t flags);
 PKFT_API int pkft_protect(struct pkft *handle, const struct pkft_region *region);
 PKFT_API int pkft_unprotect(struct pkft *handle, const char *name);
 
-/* The range is written by work that comes before the next commit. */
+/* The range may be written between the last commit and the next. */
 PKFT_API int pkft_touch(struct pkft *handle, uint64_t address, uint64_t length);
 /* The range is free. Until it is written again, a resume may give anything there. */
 PKFT_API int pkft_discard(struct pkft *handle, uint64_t address, uint64_t length);
 
-/* Cuts after the work that `stream` has been given, and does not wait for storage. Steps rise. */
+/* Cuts after the work that `stream` has been given; other streams run on. It waits for the step
+ * before to be durable, but not for this one. Steps rise. */
 PKFT_API int pkft_commit(struct pkft *handle, struct CUstream_st *stream, uint64_t step,
                          const void *blob, size_t blob_bytes);
 /* Waits until `step` or a later one is durable; -ETIMEDOUT if none is in time. */

@@ -52,10 +52,9 @@ struct audit_slice audit_next_slice(const struct epochs *epochs, struct tracker 
 static bool has_pages_for(const struct epochs *epochs, enum audit_kind kind)
 {
     const struct extents *extents = epochs->extents;
-    for (size_t i = 0; i < extents->list.count; i++)
-        if ((extents->list.items[i].promise == PROMISE_NONE) == (kind == AUDIT_IN_CUT))
-            return true;
-    return false;
+    if (kind == AUDIT_IN_CUT)
+        return extents_have(extents, PROMISE_NONE);
+    return extents_have(extents, PROMISE_IMMUTABLE) || extents_have(extents, PROMISE_DECLARED);
 }
 
 uint64_t audit_end_cut(struct epochs *epochs, bool closes)

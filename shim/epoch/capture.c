@@ -72,7 +72,8 @@ static int run_pass(struct epochs *epochs,
                     struct findings *found, struct error *error)
 {
     epochs->written.everything |= epochs->is_aliased && pass == first_pass;
-    epochs->open.flags |= epochs->written.everything ? CUT_SCANNED : 0;
+    if (epochs->written.everything && extents_have(epochs->extents, PROMISE_NONE))
+        epochs->open.flags |= CUT_SCANNED;
     int status = epochs_for_all(epochs, pass, error);
     write_set_clear(&epochs->written);
     epochs->discarded.list.count = 0;

@@ -56,6 +56,14 @@ void extents_remove(struct extents *extents, const struct extent *extent)
             (--extents->list.count - index) * sizeof *extent);
 }
 
+bool extents_have(const struct extents *extents, enum promise promise)
+{
+    for (size_t i = 0; i < extents->list.count; i++)
+        if (extents->list.items[i].promise == promise)
+            return true;
+    return false;
+}
+
 bool extents_cover(const struct extents *extents, struct range range)
 {
     while (range.start < range.end) {

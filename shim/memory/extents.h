@@ -45,6 +45,8 @@ struct extent *extents_find(const struct extents *extents, uint64_t address);
 /* The index of the first extent that ends after an address. */
 size_t extents_search(const struct extents *extents, uint64_t address);
 
+bool extents_have(const struct extents *extents, enum promise promise);
+
 /* Whether extents hold every byte of a range. */
 bool extents_cover(const struct extents *extents, struct range range);
 

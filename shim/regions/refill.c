@@ -83,7 +83,7 @@ static int match_regions(const struct refill *refill)
 
 static int adopt_key(struct refill *refill)
 {
-    struct epochs *epochs = refill->table->epochs;
+    const struct epochs *epochs = refill->table->epochs;
     const struct log_branch_info *info = &refill->epoch->branch->info;
     if (info->mode != LOG_MODE_REGIONS || info->fingerprint_version != FINGERPRINT_VERSION)
         return error_set(refill->error, -ENOTSUP,
@@ -91,10 +91,7 @@ static int adopt_key(struct refill *refill)
     if (refill->from && memcmp(&epochs->key, &info->key, sizeof info->key) == 0)
         return 0;
     refill->from = 0;
-    epochs->key = info->key;
-    FOR_EACH_TRACKER (tracker, epochs)
-        tracker->has_key = false;
-    return table_forget_pages(refill->table, refill->error);
+    return table_start_anew(refill->table, &info->key, refill->error);
 }
 
 /* An immutable region that has pages in the log had broken its promise. */

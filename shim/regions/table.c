@@ -116,12 +116,16 @@ int table_check_memory(const struct region_table *table, struct error *error)
     return 0;
 }
 
-int table_forget_pages(struct region_table *table, struct error *error)
+int table_start_anew(struct region_table *table, const struct fingerprint_key *key,
+                     struct error *error)
 {
+    table->is_logged = false;
+    table->epochs->key = *key;
+    FOR_EACH_TRACKER (tracker, table->epochs)
+        tracker->has_key = false;
     for (size_t i = 0; i < table->extents.list.count; i++)
         if (epochs_forget(table->epochs, &table->extents.list.items[i]) < 0)
             return error_no_memory(error);
-    table->is_logged = false;
     return 0;
 }
 

@@ -36,8 +36,9 @@ enum promise table_promise_of(enum pkft_kind kind);
 /* -EFAULT if a region has been freed. */
 int table_check_memory(const struct region_table *table, struct error *error);
 
-/* Makes every page unknown. */
-int table_forget_pages(struct region_table *table, struct error *error);
+/* Makes every page unknown, and has fingerprints taken under this key from now on. */
+int table_start_anew(struct region_table *table, const struct fingerprint_key *key,
+                     struct error *error);
 /* Takes the digest of each immutable region that has none; see audit_seal(). */
 int table_seal(struct region_table *table, bool is_resumed, struct error *error);
 /* Gives each context the operators for its regions. It may wait for running kernels. */

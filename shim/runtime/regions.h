@@ -30,6 +30,10 @@ struct pkft {
     struct log *log;
     uint64_t held_epoch, held_wall_ns; /* during a resume, the one that the regions hold; or 0 */
 
+    /* The epoch that pkft_read() has used last, which a first commit follows; or 0. */
+    uint64_t read_epoch, read_step;
+    struct fingerprint_key read_key;
+
     /* The tool that started the program, if its request is for this run. */
     struct resume resume;
     uint64_t offer;

@@ -186,21 +186,25 @@ static int take_touches(struct error *error)
     return 0;
 }
 
-static int begin_afresh(struct error *error)
+/* A step that has been read stays in the history, or a crash before this one is durable would look
+ * like a first start. A resume that failed may have left fingerprints, so all pages are sent. */
+static int begin_without_resume(uint64_t step, struct error *error)
 {
     if (handle->standing == STANDING_LIVE)
         return 0;
-    /* A resume that failed may have left fingerprints, of pages that the new branch lacks. */
-    int status = regions_rejoin_if_lost(error) ?: table_forget_pages(&handle->table, error);
+    uint64_t parent = handle->read_step < step ? handle->read_epoch : 0;
+    int status = regions_rejoin_if_lost(error)
+                     ?: table_start_anew(&handle->table,
+                                         parent ? &handle->read_key : &runtime.epochs.key, error);
     if (status == 0)
-        regions_begin_branch(0);
+        regions_begin_branch(parent);
     return status;
 }
 
 static int commit_when_ready(CUstream stream, uint64_t step, const void *blob, size_t blob_bytes,
                              struct error *error)
 {
-    int status = await_stream(stream, error) ?: begin_afresh(error)
+    int status = await_stream(stream, error) ?: begin_without_resume(step, error)
         ?: regions_await(poll_ready, NULL, max_u64(runtime.settings.max_interval_ns, STUCK_NS),
                          "the step before to become durable", error)
         ?: table_check_memory(&handle->table, error);

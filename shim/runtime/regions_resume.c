@@ -214,6 +214,9 @@ int regions_read(uint64_t step, const char *name, struct range part, uint64_t de
     int status = find_epoch(step, &epoch, error) ?: find_saved_range(epoch, name, &range, error);
     if (status < 0 || range.length == 0)
         return status;
+    handle->read_epoch = epoch->number;
+    handle->read_step = epoch->cut.step;
+    handle->read_key = epoch->branch->info.key;
     status = regions_find_context((struct range){destination, destination + range.length}, &context,
                                   error);
     void *bytes = status == 0 ? malloc(min_u64(range.length, READ_CHUNK_BYTES)) : NULL;

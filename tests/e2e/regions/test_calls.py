@@ -176,6 +176,7 @@ def test_saved_blocks_are_read_into_other_slots_of_a_smaller_cache(lab, start):
             for target, slot in enumerate(saved):
                 puppet.read(NEWEST, "cache", slot * block, block, cache + target * block)
             puppet.save(2)
+            assert puppet.steps() == "1 2"
         else:
             assert puppet.resume(NEWEST) == "2"
         assert [puppet.digest(cache + i * block, block) for i in range(3)] == list(saved.values())

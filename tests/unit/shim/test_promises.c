@@ -1,8 +1,10 @@
 /* The audit of promises, and the specialised operators by the software GPU's own counts. */
 #include <criterion/criterion.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "shim/epoch/apply.h"
@@ -153,8 +155,8 @@ static void check_scanner(uint64_t block_bytes, unsigned most_percent)
     instructions_executed();
     audit_slices(4);
     uint64_t special = instructions_executed();
-    cr_log_info("tiles of %u pages: %lu instructions against %lu", extent->tile_pages,
-                special, general);
+    cr_log_info("tiles of %u pages: %lu instructions against %lu", extent->tile_pages, special,
+                general);
     cr_assert_leq(special * 100, general * most_percent);
 
     commit(1);
@@ -211,8 +213,7 @@ Test(promises, the_recovery_applier_verifies_in_fewer_instructions)
     uint64_t general = apply_log();
     specialise(extent->tile_pages);
     uint64_t special = apply_log();
-    cr_log_info("applier: %lu instructions against %lu", special,
-                general);
+    cr_log_info("applier: %lu instructions against %lu", special, general);
     cr_assert_leq(special * 100, general * 90);
 
     rig.epochs.written.everything = true;
@@ -241,4 +242,23 @@ Test(promises, swapping_operators_in_the_middle_of_tasks_loses_none)
     rig_write(address, 2, 1);
     commit(1);
     rig_check();
+}
+
+Test(promises, nvidias_assembler_takes_every_operator)
+{
+    extern const char executor_ptx[];
+    char path[] = "/tmp/pkft-operators-XXXXXX", assembler[PATH_MAX];
+    struct buffer ptx = {0};
+    int fd = mkstemp(path), status;
+    cr_assert_eq(operators_write(executor_ptx, 1 | 2 | 4 | 8, &ptx), 0);
+    cr_assert_eq(write_all(fd, ptx.bytes, strlen(ptx.bytes)), 0);
+    buffer_release(&ptx);
+
+    pid_t pid;
+    snprintf(assembler, sizeof assembler, "%s/bin/ptxas", getenv("CUDA_ROOT") ?: "/usr/local/cuda");
+    char *command[] = {assembler, "-arch=sm_75", "-e", "pkft_executor", "-o", path, path, NULL};
+    bool has_run = posix_spawn(&pid, assembler, NULL, NULL, command, environ) == 0 &&
+                   waitpid(pid, &status, 0) == pid;
+    unlink(path);
+    cr_assert(has_run && status == 0);
 }
