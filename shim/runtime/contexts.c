@@ -162,6 +162,16 @@ static bool take_attachment(CUcontext handle)
     return count > 0;
 }
 
+/* After a sticky error this fails, and may be the last call that shows it. */
+static void find_primary(CUdevice device, CUcontext *handle)
+{
+    CUresult result = driver.cuDevicePrimaryCtxRetain(handle, device);
+    if (result == CUDA_SUCCESS)
+        driver.cuDevicePrimaryCtxRelease_v2(device);
+    else
+        faults_note(result);
+}
+
 static bool end_applies(struct call *call)
 {
     if (call->scope.is_detach && take_attachment(call->scope.handle))
@@ -170,9 +180,8 @@ static bool end_applies(struct call *call)
     CUdevice device = call->scope.primary_of;
     if (call->scope.handle)
         call->scope.primary_of = CU_DEVICE_INVALID;
-    else if (is_primary_active(device) &&
-             driver.cuDevicePrimaryCtxRetain(&call->scope.handle, device) == CUDA_SUCCESS)
-        driver.cuDevicePrimaryCtxRelease_v2(device);
+    else if (is_primary_active(device))
+        find_primary(device, &call->scope.handle);
     if (!call->scope.handle)
         return false;
     if (!find(call->scope.handle))

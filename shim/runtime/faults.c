@@ -126,10 +126,18 @@ static void ask_for_check(void)
         doorbell_wait(&answered, served, LOCK_LIMIT_NS);
 }
 
+/* After a fault a context may have ended unseen, and its handle must not be used. */
+static bool is_healthy(void)
+{
+    if (!__atomic_load_n(&has_fault, __ATOMIC_SEQ_CST))
+        ask_for_check();
+    return !__atomic_load_n(&has_fault, __ATOMIC_SEQ_CST);
+}
+
 void faults_check_at_exit(void)
 {
     if (__atomic_load_n(&board, __ATOMIC_SEQ_CST))
-        ask_for_check();
+        is_healthy();
 }
 
 void faults_note(CUresult result)
@@ -140,8 +148,7 @@ void faults_note(CUresult result)
 
 bool faults_allow_finish(void)
 {
-    ask_for_check();
-    return !__atomic_load_n(&has_fault, __ATOMIC_SEQ_CST) && !(board && board_is_stopping(board));
+    return is_healthy() && !(board && board_is_stopping(board));
 }
 
 void faults_meet_driver(void)

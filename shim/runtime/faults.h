@@ -12,7 +12,7 @@ void faults_meet_context(CUdevice device);
 /* Before a context is destroyed, and its error with it. It lets go of the lock meanwhile. */
 void faults_check_context(unsigned slot);
 
-/* These do not. This is for each result other than success. */
+/* These need no lock. This is for each result other than success. */
 void faults_note(CUresult result);
 /* For a process that is about to end. It may be called from a signal handler. */
 void faults_check_at_exit(void);

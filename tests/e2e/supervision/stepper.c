@@ -6,7 +6,8 @@
  *   CRASH_AT=N     SIGSEGV after step N
  *   CRASH_EVERY=N  the same, once in its directory, after each Nth step
  *   BLIND_AT=N     once, after launch N, it waits for an error with a call that only asks
- *   ON_ERROR=HOW   exit0, _exit0, release (its context, then exit0), abort, hang; else exit(1)
+ *   ON_ERROR=HOW   exit0, _exit0, abort, hang; release or destroy (its context, then exit0);
+ *                  else exit(1)
  *   ON_TERM=1      SIGTERM makes it say so and exit with 0
  *   NOISE=N        it also uploads N, and passes it to a kernel, in memory that it never reads */
 #include <cuda.h>
@@ -34,6 +35,7 @@ enum {
 
 static uint32_t model[WORDS];
 static CUdeviceptr state, scratch;
+static CUcontext context;
 static CUfunction stir;
 static volatile sig_atomic_t is_asked_to_stop;
 
@@ -73,6 +75,8 @@ static void check(CUresult result)
         hold();
     if (strcmp(how, "release") == 0)
         cuDevicePrimaryCtxRelease(0);
+    if (strcmp(how, "destroy") == 0)
+        cuCtxDestroy(context);
     exit(!*how);
 }
 
@@ -95,13 +99,13 @@ static void compare(uint32_t first, uint32_t count, uint32_t step)
 
 static void open_gpu(void)
 {
-    CUcontext context;
     CUmodule module;
     char bus[32];
     check(cuInit(0));
     check(cuDeviceGetPCIBusId(bus, sizeof bus, 0));
     fprintf(stderr, "bus %s\n", bus);
-    check(cuDevicePrimaryCtxRetain(&context, 0));
+    check(strcmp(getenv("ON_ERROR") ?: "", "destroy") == 0 ? cuCtxCreate(&context, NULL, 0, 0)
+                                                           : cuDevicePrimaryCtxRetain(&context, 0));
     check(cuCtxSetCurrent(context));
     check(cuModuleLoadData(&module, kernels_ptx));
     check(cuModuleGetFunction(&stir, module, "stir"));

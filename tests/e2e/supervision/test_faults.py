@@ -56,7 +56,7 @@ def test_a_sticky_error_is_survived_however_the_program_ends(lab, reaction):
     assert skipped(outcome)[0] >= 6
 
 
-@pytest.mark.parametrize("reaction", ["exit0", "_exit0", "release"])
+@pytest.mark.parametrize("reaction", ["exit0", "_exit0", "release", "destroy"])
 def test_so_is_one_that_only_a_call_which_passes_through_has_met(lab, reaction):
     inject(lab, "sticky")
     check_recovered(lab, run(lab, ON_ERROR=reaction, BLIND_AT=9))
