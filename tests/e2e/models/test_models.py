@@ -75,8 +75,9 @@ ORDERING = {
         "load_acquire(&box->audit_offset)": [],
     },
 }
+# A warp is one agent in the models, so __syncwarp() is not among these.
 ORDERS_MEMORY = re.compile(
-    r"(load_acquire|store_release)\((?!const |uint64_t )|__atomic|__sync|__threadfence|"
+    r"(load_acquire|store_release)\((?!const |uint64_t )|__atomic|__sync(?!warp)|__threadfence|"
     r"\b(membar|fence|ld|st|atom|red)\.\w"
 )
 

@@ -53,5 +53,8 @@ def test_a_protected_run_and_its_restores_have_no_race(watched, scenario, interv
     ],
 )
 def test_standbys_the_audit_and_compaction_have_no_race(watched, tests):
-    command = [sys.executable, "-m", "pytest", Path(__file__).parents[1] / tests]
+    # The shim's pthread_create() must come before ThreadSanitizer's, in linked programs too.
+    preload = f"os.environ['LD_PRELOAD'] = '{RACES}/lib/libpkft.so'"
+    start = f"import os, sys, pytest; {preload}; sys.exit(pytest.main())"
+    command = [sys.executable, "-c", start, Path(__file__).parents[1] / tests]
     subprocess.run(command, env={**watched.environment, "TEST_BUILDDIR": RACES}, check=True)
