@@ -13,6 +13,7 @@
 #define __constant__ __attribute__((constant))
 #define __grid_constant__
 #define __forceinline__ inline __attribute__((always_inline))
+#define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 
@@ -35,6 +36,9 @@ struct __align__(16) float4
     float x, y, z, w;
 };
 __device__ void *malloc(__SIZE_TYPE__);
+__device__ void *memcpy(void *, const void *, __SIZE_TYPE__);
+__device__ __SIZE_TYPE__ __cvta_generic_to_shared(const void *);
+__device__ int __syncthreads_or(int);
 __device__ uint4 make_uint4(unsigned, unsigned, unsigned, unsigned);
 
 __device__ float exp2f(float), fmaxf(float, float), rsqrtf(float);

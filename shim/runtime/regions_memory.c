@@ -25,7 +25,7 @@ int regions_find_context(struct range range, struct context **context, struct er
 {
     struct placement placement;
     int status = placement_find(range.start, &placement, error);
-    if (status < 0)
+    if (status != 0)
         return status;
     *context = placement.context ? context_get(placement.context) : context_on(placement.device);
     if (!*context)
@@ -43,7 +43,7 @@ int regions_protect(const struct pkft_region *region, struct error *error)
     struct context *context;
     struct range range = {region->address, region->address + region->length};
     int status = regions_check_protection(error) ?: regions_find_context(range, &context, error);
-    if (status < 0)
+    if (status != 0)
         return error_set(error, status, "cannot protect region \"%s\": %s", region->name,
                          error->text);
     if (regions_undiscard(range) < 0)

@@ -201,8 +201,10 @@ static bool before_work(struct call *call, struct work work)
 {
     pin_ring_early();
     struct writer_stream *writer = writers_get(&regions.writers, call->context->slot, call->stream);
-    if (!keep_protection_if_stored(writer ? 0 : -ENOMEM))
+    if (!writer) {
+        keep_protection_if_stored(-ENOMEM);
         return true;
+    }
     writer->submissions++;
     for (size_t i = 0; i < work.steps->count; i++) {
         const struct step *step = &work.steps->items[i];

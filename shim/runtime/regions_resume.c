@@ -1,5 +1,6 @@
 /* The calls that read the member's log. The handle is claimed, so they can let go of the lock while
  * they wait for storage. */
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -47,9 +48,11 @@ static int find_newest(const struct log_epoch **epoch, struct error *error)
 
 static int find_epoch(uint64_t step, const struct log_epoch **epoch, struct error *error)
 {
-    return as_missing(regions_refresh_log(error))
-               ?: step == PKFT_NEWEST ? find_newest(epoch, error)
-                                      : steps_find(handle->log, step, epoch, error);
+    int status = as_missing(regions_refresh_log(error))
+                     ?: step == PKFT_NEWEST ? find_newest(epoch, error)
+                                            : steps_find(handle->log, step, epoch, error);
+    assert(status < 0 || (status == 0 && *epoch));
+    return status;
 }
 
 int regions_steps(struct step_list *steps, struct error *error)
@@ -141,7 +144,7 @@ static int resume(uint64_t *step, struct buffer *blob, struct error *error)
         ?: as_missing(regions_apply(epoch, error) ?: log_read_blob(handle->log, epoch, blob, error));
     if (handle->log && log_loss(handle->log))
         message("%s", log_loss(handle->log));
-    if (status < 0)
+    if (status != 0)
         return status;
 
     *step = epoch->cut.step;
@@ -191,7 +194,7 @@ static int upload(struct range target, const void *bytes, struct error *error)
 {
     struct context *context = NULL;
     int status = regions_await_driver(error) ?: regions_find_context(target, &context, error);
-    if (status < 0)
+    if (status != 0)
         return status;
     if (regions_undiscard(target) < 0 || ranges_add(&runtime.epochs.written.ranges, target) < 0)
         return error_no_memory(error);
@@ -212,7 +215,7 @@ int regions_read(uint64_t step, const char *name, struct range part, uint64_t de
     struct context *context;
     struct log_range range = {.offset = part.start, .length = part.end - part.start};
     int status = find_epoch(step, &epoch, error) ?: find_saved_range(epoch, name, &range, error);
-    if (status < 0 || range.length == 0)
+    if (status != 0 || range.length == 0)
         return status;
     handle->read_epoch = epoch->number;
     handle->read_step = epoch->cut.step;

@@ -91,7 +91,7 @@ static int allocate(void)
 
 static int release_memory(void)
 {
-    return numbers[2] ? cuMemUnmap(numbers[1], numbers[2]) : cuMemFree(numbers[1]);
+    return (int)(numbers[2] ? cuMemUnmap(numbers[1], numbers[2]) : cuMemFree(numbers[1]));
 }
 
 static int reset(void)

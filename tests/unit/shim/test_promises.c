@@ -191,7 +191,7 @@ static int read_log(struct source *source, struct applier *applier, struct diges
     *expected = (struct digest){{0, 0}};
     for (uint32_t page = 0; PAGES(page) < extent->length && status == 0; page++) {
         char *bytes = rig.pages[extent->id] + PAGES(page);
-        bytes[page] += (char)(page % 7);
+        bytes[page] = (char)(bytes[page] + page % 7);
         digest_add(expected, extent->id, page, fingerprint_page(&rig.epochs.key, bytes));
         status = apply_page(applier, extent, page, page % 7 ? bytes : NULL, error);
     }
