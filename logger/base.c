@@ -125,8 +125,8 @@ static int start_draft(struct base *base)
     const struct compaction *compaction = base->repack.compaction;
     struct segment_name name = {BASE_GENERATION,
                                 base->log->base ? base->log->base->header.index + 1 : 1};
-    int status = appender_draft(&base->appender, name, compaction->generation, base->error);
-    return status < 0 || !compaction->token ? status : token_check(compaction->token, base->error);
+    return appender_draft(&base->appender, name, compaction->generation, base->error)
+               ?: compaction_check_token(compaction, base->error);
 }
 
 static int fill_and_publish(struct base *base, unsigned live_percent)

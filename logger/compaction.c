@@ -31,7 +31,7 @@ static int remove_unneeded(const struct compaction *compaction, const struct log
     for (size_t i = 0; status == 0 && i < names->count; i++) {
         char path[PATH_MAX];
         if (!needs_file(log, names->items[i]))
-            status = segment_path(path, compaction->member_folder, names->items[i], error)
+            status = compaction_check_token(compaction, error) ?: segment_path(path, compaction->member_folder, names->items[i], error)
                          ?: storage_remove(compaction->storage, path, error);
     }
     return status;
@@ -53,18 +53,14 @@ static void measure(struct compaction *compaction, const struct log *log)
                 min_u64(log->records.items[i].header.body_bytes, compaction->file_bytes);
 }
 
-/* The listing comes before the check of the token, so it holds no file of an heir. Opening the log
+/* The listing comes before each check of the token, so it holds no file of an heir. Opening the log
  * after that proves that it can be read without what goes, and the sync that its base will last. */
 static int sweep(struct compaction *compaction, struct error *error)
 {
     const char *folder = compaction->member_folder;
     struct listing listing;
     struct log *log = NULL;
-    int status = folder_list(folder, &listing, error);
-    if (status == 0 && compaction->token)
-        status = token_check(compaction->token, error);
-    if (status == 0)
-        status = log_open(folder, &log, error);
+    int status = folder_list(folder, &listing, error) ?: log_open(folder, &log, error);
     if (status == 0) {
         measure(compaction, log);
         status = storage_sync_path(compaction->storage, folder, error)
@@ -94,7 +90,7 @@ int compact(struct compaction *compaction, struct error *error)
     if (is_out_of_room(status))
         status = sweep(compaction, error)
                      ?: advance_base(compaction, LIVE_PERCENT_TO_STAY_WITHOUT_ROOM, error);
-    if (is_out_of_room(status))
+    if (is_out_of_room(status) || status == -ECANCELED)
         sweep(compaction, NULL);
     return status < 0 ? status : sweep(compaction, error);
 }

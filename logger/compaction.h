@@ -23,6 +23,11 @@ struct compaction {
     uint64_t later_bytes, later_epochs; /* after the base */
 };
 
+static inline int compaction_check_token(const struct compaction *compaction, struct error *error)
+{
+    return compaction->token ? token_check(compaction->token, error) : 0;
+}
+
 /* Whenever it fails or is cut short, the log is as it was or as it would have left it. */
 int compact(struct compaction *compaction, struct error *error);
 

@@ -256,7 +256,11 @@ static int serve(struct daemon *daemon)
     announce(header, DAEMON_SERVING);
     daemon->upkeep = (struct upkeep){.header = header, .writer = daemon->writer};
     status = drain_channel(&daemon->upkeep, &watch, &daemon->error);
-    return status == 0 && has_finished(daemon, &watch) ? mark_finished(daemon) : status;
+    if (status < 0 || !has_finished(daemon, &watch))
+        return status;
+    /* No heir is waiting, and none will come to remove what a cancelled pass leaves. */
+    upkeep_release(&daemon->upkeep);
+    return mark_finished(daemon);
 }
 
 int daemon_serve(const struct channel *channel)

@@ -242,7 +242,7 @@ static int add_new_segments(struct log *log, uint64_t last_index, struct error *
     struct segment_name name = segment_name_of(grown);
     uint64_t former_bytes = grown->bytes;
     /* It was listed with its successors, so it has its final size if there are any. */
-    int status = segment_measure(grown, error);
+    int status = segment_measure_again(grown, error);
     if (status == 0 && (grown->bytes < former_bytes || last_index < name.index))
         return -ESTALE;
     while (status == 0 && name.index++ < last_index) {

@@ -48,7 +48,7 @@ static int pack_open(struct pack *pack, struct repack *repack)
                           .appender = {.storage = compaction->storage,
                                        .folder = compaction->member_folder,
                                        .references = &repack->references}};
-    return draw_random_id(&name.index, repack->error)
+    return count_copied(repack, 0) ?: draw_random_id(&name.index, repack->error)
                ?: appender_draft(&pack->appender, name, compaction->generation, repack->error);
 }
 

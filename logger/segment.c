@@ -119,13 +119,22 @@ static int check_segment_header(const struct segment *segment, struct segment_na
     return 0;
 }
 
-int segment_measure(struct segment *segment, struct error *error)
+static int measure(struct segment *segment, struct error *error)
 {
     struct stat file;
     if ((segment->fd < 0 ? stat(segment->path, &file) : fstat(segment->fd, &file)) < 0)
         return path_error(error, -errno, "read", segment->path);
     segment->bytes = (uint64_t)file.st_size;
     return 0;
+}
+
+/* NFS answers from a cache until the file is opened again. */
+int segment_measure_again(struct segment *segment, struct error *error)
+{
+    int fd = open_file(segment, NULL);
+    if (fd >= 0)
+        close(fd);
+    return measure(segment, error);
 }
 
 /* Linux reads no more for one call than the device takes in one request. */
@@ -152,7 +161,7 @@ static int load(struct segment *segment, struct segment_name name, struct error 
     int status = cursor_read(&cursor, segment, 0, &segment->header, sizeof segment->header);
     cursor_release(&cursor);
     if (status == 0)
-        status = segment_measure(segment, error);
+        status = measure(segment, error);
     if (descriptors_run_short(segment->fd))
         segment_release_file(segment);
     return status < 0 ? status : check_segment_header(segment, name, error);

@@ -41,7 +41,7 @@ void segment_release_file(struct segment *segment);
 /* Has the kernel start to read these bytes, if the file is held. */
 void segment_prefetch(const struct segment *segment, uint64_t offset, uint64_t end);
 /* Reads segment->bytes again. */
-int segment_measure(struct segment *segment, struct error *error);
+int segment_measure_again(struct segment *segment, struct error *error);
 
 static inline struct segment_name segment_name_of(const struct segment *segment)
 {

@@ -55,14 +55,14 @@ def test_a_program_that_changes_everything_needs_room_for_one_epoch_more_than_it
 
 
 def main():
-    print("   state   epochs  seconds  disk/live  daemon halfway  daemon peak  longest commit")
+    print("   state   epochs    CPU s  disk/live  daemon halfway  daemon peak  longest commit")
     shapes = [(16, 10_000, 1), (16, 100_000, 1), (820, 10_000, 5), (8192, 10_000, 50)]
     for state_mib, epochs, runs in shapes:
         figures = run_workload(state_mib * MIB, epochs, runs, 4)
         share = figures["peak_disk_bytes"] / figures["live_bytes"]
         halfway, peak = (figures[f"{when}_memory_bytes"] / MIB for when in ("halfway", "peak"))
         print(
-            f"{state_mib:4} MiB {epochs:8} {figures['total_ns'] / 1e9:8.1f} {share:10.2f}"
+            f"{state_mib:4} MiB {epochs:8} {figures['daemon_cpu_ns'] / 1e9:8.1f} {share:10.2f}"
             f" {halfway:11.0f} MiB {peak:8.0f} MiB {figures['longest_commit_ns'] / 1e6:12.0f} ms",
             flush=True,
         )

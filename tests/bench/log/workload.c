@@ -11,6 +11,7 @@
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "logger/folder.h"
+#include "logger/process.h"
 #include "logger/reader.h"
 #include "tests/unit/logger/support.h"
 
@@ -200,6 +201,9 @@ static void write_log(struct workload *load, const char *dir)
     print_figure("peak_disk_bytes", load->peak_disk_bytes);
     print_figure("peak_files", load->peak_files);
     print_figure("peak_memory_bytes", daemon_figure(load, "status", "VmHWM:") * KIB);
+    struct process_stat daemon = {0};
+    process_read_stat(load->program.daemon, &daemon);
+    print_figure("daemon_cpu_ns", daemon.cpu_ticks * SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     printf("\"live_bytes\": %" PRIu64 "}\n", load->pages * PAGE_BYTES);
     fake_stop(&load->program, false);
     free(load->prints);
