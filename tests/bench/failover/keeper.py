@@ -1,5 +1,6 @@
 """keeper.py MIB: a server reduced to a full cache, in which each step writes one token's 36 KiB.
-It prints when pkft_resume returned, and the software GPU's CPU time until then, in nanoseconds."""
+It prints when pkft_resume returned, the software GPU's CPU time until then, and when each step
+became durable, in nanoseconds."""
 
 import itertools
 import sys
@@ -38,7 +39,7 @@ def main():
         cache[step % slots].upload(contents(step))
         run.commit(step)
         run.wait(step, 600)
-        print("durable", flush=True)
+        print(time.monotonic_ns(), "durable", flush=True)
         time.sleep(STEP_SECONDS)
 
 

@@ -37,6 +37,7 @@ class Takeover:
     since_signal: float
     since_death: float
     in_software_gpu: float
+    until_durable: float
 
 
 def ms_between(start_ns, end_ns):
@@ -51,13 +52,26 @@ def program_of(job):
     return pid
 
 
+@contextlib.contextmanager
+def first_in_line():
+    """Seeing a death late would flatter the standby. Only a privileged user can rule that out."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, *before)
+
+
 def kill(job):
     """Returns when the signal was sent, and when the kernel had taken the process apart."""
     descriptor = os.pidfd_open(program_of(job))
-    sent = time.monotonic_ns()
-    signal.pidfd_send_signal(descriptor, signal.SIGKILL)
-    assert select.select([descriptor], [], [], PATIENCE)[0]
-    dead = time.monotonic_ns()
+    with first_in_line():
+        sent = time.monotonic_ns()
+        signal.pidfd_send_signal(descriptor, signal.SIGKILL)
+        assert select.select([descriptor], [], [], PATIENCE)[0]
+        dead = time.monotonic_ns()
     os.close(descriptor)
     return sent, dead
 
@@ -67,9 +81,9 @@ def await_steps(keeper, more):
     keeper.wait_until(lambda: keeper.output().count("durable") >= count)
 
 
-def ready_and_gpu_ns(keeper):
+def first_times(keeper):
     await_steps(keeper, 1)
-    return map(int, keeper.output().split()[:2])
+    return map(int, keeper.output().split()[:3])
 
 
 def take_over(bench, lab, owner):
@@ -79,15 +93,15 @@ def take_over(bench, lab, owner):
     with bench.timed():
         gpu_before = software_gpu_ns(program_of(standby))
         sent, dead = kill(owner)
-        ready, gpu_after = ready_and_gpu_ns(standby)
-    spans = (sent, ready), (dead, ready), (gpu_before, gpu_after)
+        ready, gpu_after, durable = first_times(standby)
+    spans = (sent, ready), (dead, ready), (gpu_before, gpu_after), (dead, durable)
     return standby, Takeover(*(ms_between(*span) for span in spans))
 
 
 def restore_from_disk(bench, lab, owner):
     with bench.timed():
         _, dead = kill(owner)
-        ready, _ = ready_and_gpu_ns(lab.start_restore(**KEEPER_SETTINGS))
+        ready, *_ = first_times(lab.start_restore(**KEEPER_SETTINGS))
     return ms_between(dead, ready)
 
 
@@ -117,12 +131,13 @@ def failover(bench):
         what = f"owner's death to standby ready, {mib} MiB cache, simulated"
         pairs = [(takeover.since_death, from_disk) for takeover in takeovers]
         yield Figure(what, "a new process restores from disk", pairs, "ms", UNDER_50_MS)
-    pairs = [(takeover.in_software_gpu, takeover.since_death) for takeover in takeovers]
-    yield Figure("the software GPU's part of the last", "the whole", pairs, "ms")
-    pairs = [(takeover.since_signal, takeover.since_death) for takeover in takeovers]
-    yield Figure(
-        "the same from `SIGKILL`, with the owner's teardown", "from its death", pairs, "ms"
-    )
+    for what, part in {
+        "the last, beside the time with the operating system's teardown of the owner": "since_death",
+        "the software GPU's part of it": "in_software_gpu",
+        "owner's death to the new owner's first durable step": "until_durable",
+    }.items():
+        pairs = [(getattr(takeover, part), takeover.since_signal) for takeover in takeovers]
+        yield Figure(what, "`SIGKILL` to standby ready", pairs, "ms")
 
 
 def prompt(session, tokens):
