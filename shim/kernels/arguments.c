@@ -31,14 +31,6 @@ static void pack_extra(char *packed, void **extra, size_t limit)
         memcpy(packed, buffer, min_u64(*size, limit));
 }
 
-static size_t packed_bytes(const struct layout *parameters)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < parameters->count; i++)
-        bytes = max_u64(bytes, parameters->items[i].end);
-    return min_u64(bytes, MAX_ARGUMENT_BYTES);
-}
-
 /* The usual sizes are copied without a call. */
 static void copy_parameter(char *to, const void *from, size_t bytes)
 {
@@ -50,18 +42,20 @@ static void copy_parameter(char *to, const void *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
-static void pack(char *packed, size_t bytes, const struct layout *parameters,
-                 struct arguments arguments)
+static inline void pack(char *restrict packed, size_t bytes, const struct layout *parameters,
+                        struct arguments arguments)
 {
     memset(packed, 0, bytes);
-    if (!arguments.pointers && arguments.extra)
-        pack_extra(packed, arguments.extra, bytes);
-    for (size_t i = 0; arguments.pointers && i < parameters->count; i++) {
-        struct range parameter = parameters->items[i];
-        if (arguments.pointers[i] && parameter.end <= bytes)
-            copy_parameter(packed + parameter.start, arguments.pointers[i],
-                           parameter.end - parameter.start);
+    if (!arguments.pointers) {
+        if (arguments.extra)
+            pack_extra(packed, arguments.extra, bytes);
+        return;
     }
+    const struct range *parameter = parameters->items;
+    for (void **from = arguments.pointers, **end = from + parameters->count; from < end;
+         from++, parameter++)
+        if (*from && parameter->end <= bytes)
+            copy_parameter(packed + parameter->start, *from, parameter->end - parameter->start);
 }
 
 static bool is_host_address(uint64_t word)
@@ -77,12 +71,14 @@ struct registries {
 };
 
 /* False if a word must be looked up, and `registries` is NULL. */
-static bool summarise(const struct kernel *kernel, char *packed, size_t bytes,
-                      const struct registries *registries, struct arguments_summary *summary)
+static inline __attribute__((always_inline)) bool summarise(const struct kernel *kernel,
+                                                            char *restrict packed, size_t bytes,
+                                                            const struct registries *registries,
+                                                            struct arguments_summary *summary)
 {
     for (size_t i = 0; i < kernel->read.count && kernel->read.items[i].end <= bytes; i++) {
         struct range read = kernel->read.items[i];
-        for (uint64_t at = round_up(read.start, 8), word; at + 8 <= read.end; at += 8) {
+        for (uint64_t at = (read.start + 7) / 8 * 8, word; at + 8 <= read.end; at += 8) {
             memcpy(&word, packed + at, sizeof word);
             uint64_t stable = word;
             if (zones_may_hold(word)) {
@@ -109,7 +105,7 @@ struct arguments_summary arguments_summarise(const struct kernel *kernel,
     /* Too large for the stacks of some programs' threads. Callers are serialised. */
     static char packed[MAX_ARGUMENT_BYTES];
     struct arguments_summary summary = {0};
-    size_t bytes = packed_bytes(&kernel->parameters);
+    size_t bytes = min_u64(kernel->argument_bytes, sizeof packed);
     pack(packed, bytes, &kernel->parameters, arguments);
     summarise(kernel, packed, bytes, &(struct registries){extents, pinned}, &summary);
     return summary;
@@ -120,7 +116,7 @@ bool arguments_digest_alone(const struct kernel *kernel, struct arguments argume
 {
     char packed[MAX_BYTES_ON_STACK];
     struct arguments_summary summary = {0};
-    size_t bytes = packed_bytes(&kernel->parameters);
+    size_t bytes = kernel->argument_bytes;
     if (bytes > sizeof packed)
         return false;
     pack(packed, bytes, &kernel->parameters, arguments);

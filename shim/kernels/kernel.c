@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/checksum.h"
+#include "common/util.h"
 
 struct kernel *kernel_find(const struct modules *modules, CUfunction handle, CUcontext context)
 {
@@ -106,6 +107,8 @@ static struct kernel *create(struct modules *modules, struct module *module,
         kernel_free(kernel);
         return NULL;
     }
+    for (size_t i = 0; i < kernel->parameters.count; i++)
+        kernel->argument_bytes = max_u64(kernel->argument_bytes, kernel->parameters.items[i].end);
     return map_put(&modules->kernels, (uintptr_t)origin->function, kernel) < 0 ? NULL : kernel;
 }
 

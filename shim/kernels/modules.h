@@ -40,6 +40,7 @@ struct kernel {
     char *name;
     uint64_t id; /* of its code */
     struct layout parameters, read;
+    size_t argument_bytes;    /* where the last parameter ends */
     const char *opaque;       /* NULL, or why it has no twin */
     const char *unrestorable; /* NULL, or what it does that replay cannot restore */
     bool is_noted;            /* the log says whether it is tracked */
