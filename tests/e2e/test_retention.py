@@ -1,13 +1,14 @@
 """A long run's log stays small, and so does its daemon. `make check-retention` runs this file as a
 script, which measures the same at full size and at ten times the state and the epochs."""
 
-import glob
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from harness import BUILD
@@ -15,6 +16,7 @@ from harness import BUILD
 MIB = 1 << 20
 PAGE = 4096
 TIMEOUT = 3000
+MEMORY = "/dev/shm"
 
 
 def verify(folder):
@@ -22,16 +24,22 @@ def verify(folder):
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=TIMEOUT)
 
 
+def fits_in_memory(state_bytes):
+    return (
+        os.access(MEMORY, os.W_OK) and state_bytes <= 16 * MIB < shutil.disk_usage(MEMORY).free / 16
+    )
+
+
 def run_workload(state_bytes, epochs, runs, run_pages=1, keep=2, readers=0):
     """A small log lies in memory. Syncs cost nothing there, so the writer is as far ahead of
-    compaction as it can be. Up to `readers` times, the log is verified while it is being written."""
-    fits = state_bytes <= 16 * MIB and os.access("/dev/shm", os.W_OK)
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if fits else None, prefix="pkft-") as folder:
+    compaction as it can be. Up to `readers` times, the log is verified while it grows."""
+    parent = MEMORY if fits_in_memory(state_bytes) else None
+    with tempfile.TemporaryDirectory(dir=parent, prefix="pkft-") as folder:
         shape = [state_bytes // PAGE, epochs, runs, run_pages, keep, 100]
         command = [BUILD / "tests/bench/log/workload", "checked", folder, *map(str, shape)]
         with subprocess.Popen(command, cwd=BUILD, stdout=subprocess.PIPE) as writer:
             while readers and writer.poll() is None:
-                if glob.glob(f"{folder}/*/*/*.base"):
+                if any(Path(folder).glob("*/*/*.base")):
                     verify(folder)
                     readers -= 1
                 time.sleep(0.01)
