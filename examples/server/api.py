@@ -49,7 +49,9 @@ class Server(ThreadingHTTPServer):
         self.tokenizer = Tokenizer.from_file(tokenizer_file).compile()
 
     def prompt_tokens(self, prompt: object) -> list[int]:
-        tokens = list(self.tokenizer.encode(prompt).ids) if isinstance(prompt, str) else prompt
+        tokens = prompt
+        if isinstance(prompt, str):  # JSON can hold half of a surrogate pair.
+            tokens = list(self.tokenizer.encode(prompt.encode(errors="replace").decode()).ids)
         if not isinstance(tokens, list) or not tokens:
             raise ValueError("prompt must be a text or a list of tokens, and not empty")
         if not all(type(token) is int and 0 <= token < VOCABULARY for token in tokens):
@@ -74,7 +76,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.dispatch(address.path)
             except RefusalError as refusal:
                 self.reply({"error": {"message": str(refusal)}}, refusal.status)
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 self.reply({"error": {"message": str(error)}}, HTTPStatus.BAD_REQUEST)
 
     do_GET = do_POST = do_PUT = do_DELETE = route

@@ -93,7 +93,8 @@ class Scheduler:
     def cancel(self, key: str) -> None:
         if key not in self.sessions:
             raise RefusalError(HTTPStatus.NOT_FOUND, f"there is no completion {key}")
-        self.sessions[key].finish_reason = self.sessions[key].finish_reason or "cancelled"
+        session = self.sessions[key] = self.sessions.pop(key)  # It is now the newest to finish.
+        session.finish_reason = session.finish_reason or "cancelled"
 
     def adapter_slot(self, name: str) -> int:
         if name not in self.adapters:

@@ -108,8 +108,14 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, _: object, cause: BaseException | None, __: object) -> None:
+        """After a GPU fault the close fails too, which must not hide the first error."""
+        try:
+            self.close()
+        except Error as error:
+            if cause is None:
+                raise
+            cause.add_note(f"closing the run failed too: {error}")
 
     def close(self, *, finished: bool = False) -> None:
         """Waits until the last commit is durable. Unless the run is `finished`, the next start

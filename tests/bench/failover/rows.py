@@ -132,7 +132,7 @@ def failover(bench):
         pairs = [(takeover.since_death, from_disk) for takeover in takeovers]
         yield Figure(what, "a new process restores from disk", pairs, "ms", UNDER_50_MS)
     for what, part in {
-        "the last, beside the time with the operating system's teardown of the owner": "since_death",
+        "the last, beside the time with the kernel's teardown of the owner": "since_death",
         "the software GPU's part of it": "in_software_gpu",
         "owner's death to the new owner's first durable step": "until_durable",
     }.items():

@@ -16,7 +16,7 @@ from serving import SETTINGS, Port, Stream, await_following, await_serving, awai
 pytestmark = pytest.mark.llm
 
 LAYERS = 6
-ENDLESS = 400  # tokens; the tests cancel such a session
+ENDLESS = 200  # tokens, none of which ends the text; the tests cancel such a session
 # The request, and the version of the adapter that it gets.
 SESSIONS = {
     "greedy": ({"prompt": "The history of", "max_tokens": ENDLESS}, None),
