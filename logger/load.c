@@ -254,6 +254,14 @@ static int add_new_segments(struct log *log, uint64_t last_index, struct error *
     return status;
 }
 
+static int hold_files(const segment_list *list)
+{
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < list->count; i++)
+        status = segment_hold_file(list->items[i]);
+    return status;
+}
+
 /* Any failure means that the log must be opened anew. */
 static int extend(struct log *log, uint64_t needed)
 {
@@ -267,7 +275,8 @@ static int extend(struct log *log, uint64_t needed)
     if (status < 0 || log->is_spoiled || log->segments.count == 0 ||
         last.generation != log->scan.branch->generation || should_take_base(log, base, needed))
         return -ESTALE;
-    status = add_new_segments(log, last.index, &ignored);
+    status = (log->base ? segment_hold_file(log->base) : 0) ?: hold_files(&log->sources)
+             ?: hold_files(&log->segments) ?: add_new_segments(log, last.index, &ignored);
     if (status == 0)
         status = index_extend(log, &ignored);
     return status < 0 ? status : compare_with_head(log, &ignored);

@@ -66,7 +66,8 @@ int log_open(const char *member_folder, struct log **opened, struct error *error
 /* Accepts NULL. Branches, epochs and notes live until then, or until a refresh. */
 void log_close(struct log *log);
 
-/* Closes the files, for a log that stays open while the program runs. Reads open them again. */
+/* Closes the files, for a log that stays open while the program runs. A read opens them
+ * one by one, and a refresh holds them all again. */
 void log_release_files(struct log *log);
 
 /* Takes in what has been written since, at a cost that depends only on how much that is. `*log` may

@@ -187,6 +187,19 @@ int segment_open(const char *member_folder, struct segment_name name, struct seg
     return status;
 }
 
+int segment_hold_file(struct segment *segment)
+{
+    if (segment->fd >= 0)
+        return 0;
+    int fd = open_file(segment, NULL);
+    if (fd < 0)
+        return fd;
+    segment->fd = fd;
+    if (descriptors_run_short(fd))
+        segment_release_file(segment);
+    return 0;
+}
+
 void segment_release_file(struct segment *segment)
 {
     if (segment->fd >= 0)

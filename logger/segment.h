@@ -38,6 +38,8 @@ int segment_open(const char *member_folder, struct segment_name name, struct seg
 /* Accepts NULL. */
 void segment_close(struct segment *segment);
 void segment_release_file(struct segment *segment);
+/* Undoes that. -ESTALE if the file has gone meanwhile. */
+int segment_hold_file(struct segment *segment);
 /* Has the kernel start to read these bytes, if the file is held. */
 void segment_prefetch(const struct segment *segment, uint64_t offset, uint64_t end);
 /* Reads segment->bytes again. */

@@ -12,6 +12,8 @@
 #include "common/util.h"
 #include "logger/folder.h"
 
+#define MAX_BEHIND_BYTES (32 * MIB)
+
 static int or_errno(int result)
 {
     return result < 0 ? -errno : result;
@@ -29,16 +31,25 @@ static int plain_create(struct storage *storage, const char *path)
     return or_errno(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
+/* The device works while the caller goes on, but never falls so far behind that another file's sync
+ * would wait long. The wait takes over the duty of reporting a failure from the next sync. */
+static int write_behind(int fd, uint64_t offset, uint64_t length)
+{
+    sync_file_range(fd, (off_t)offset, (off_t)length, SYNC_FILE_RANGE_WRITE);
+    if (offset <= MAX_BEHIND_BYTES || sync_file_range(fd, 0, (off_t)(offset - MAX_BEHIND_BYTES),
+                                                      SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
+        return 0;
+    return errno == ENOSYS || errno == EPERM || errno == EINVAL ? 0 : -errno;
+}
+
 static ssize_t plain_wait_write(struct storage *storage, const struct storage_write *write)
 {
     (void)storage;
     ssize_t wrote = pwritev(write->fd, write->parts, COUNT_OF(write->parts), (off_t)write->offset);
     if (wrote < 0)
         return -errno;
-    /* The device then works while the caller goes on. A failure shows at the next sync. */
-    if (write->parts[1].iov_len >= STORAGE_BULK_BYTES)
-        sync_file_range(write->fd, (off_t)write->offset, wrote, SYNC_FILE_RANGE_WRITE);
-    return wrote;
+    bool is_bulk = write->parts[1].iov_len >= STORAGE_BULK_BYTES;
+    return (is_bulk ? write_behind(write->fd, write->offset, (uint64_t)wrote) : 0) ?: wrote;
 }
 
 /* There is no background to start it in: the wait does the work. */

@@ -26,7 +26,11 @@ enum {
 static void *run_pass(void *argument)
 {
     struct upkeep *upkeep = argument;
+    /* The writer's own has room for one write only. */
+    struct storage *storage = storage_open_uring() ?: storage_pwrite();
+    upkeep->pass.storage = storage;
     upkeep->status = compact(&upkeep->pass, &upkeep->error);
+    storage->release(storage);
     /* Publishes the results; pairs with the acquire in upkeep_tend(). */
     store_release(&upkeep->has_ended, 1);
     doorbell_ring(&upkeep->header->to_daemon);
@@ -36,7 +40,6 @@ static void *run_pass(void *argument)
 static int start_pass(struct upkeep *upkeep, struct error *error)
 {
     upkeep->pass = writer_compaction(upkeep->writer);
-    upkeep->pass.storage = storage_pwrite(); /* the writer's has room for one write */
     upkeep->pass.retention.released_step = upkeep->released_step;
     upkeep->at_start = *writer_summary(upkeep->writer);
     upkeep->answers_prune = upkeep->prune_is_asked;

@@ -26,7 +26,7 @@ void history_begin(struct history *history, struct writer_options options, uint6
                    uint64_t history_id);
 void history_write(struct history *history, uint32_t page, uint64_t seed);
 void history_write_all(struct history *history);
-int history_commit(struct history *history, struct error *error);
+int history_commit(struct history *history, struct error *failure);
 /* Each changes `pages` random pages, of which some become zeros. */
 void history_add_steps(struct history *history, unsigned steps, unsigned pages);
 /* Returns the bytes that it copied. */

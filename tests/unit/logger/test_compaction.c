@@ -156,6 +156,8 @@ Test(compaction, takes_nothing_from_an_open_log)
     begin(0, 1);
     history_add_steps(&history, 3, 20);
     struct log *held = open_log(scratch), *released = open_log(scratch);
+    log_release_files(held);
+    assert_ok(log_refresh(&held, 0, &error), error);
     log_release_files(released);
     history_check_log(released, "1 2 3");
     history_write_all(&history);
@@ -165,6 +167,8 @@ Test(compaction, takes_nothing_from_an_open_log)
 
     history_check_log(held, "1 2 3");
     cr_assert_eq(log_verify(released, NULL, NULL, &error), -ESTALE);
+    assert_ok(log_refresh(&released, 3, &error), error);
+    history_check_log(released, "5");
     log_close(released);
     log_close(held);
 }
