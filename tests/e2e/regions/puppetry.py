@@ -16,13 +16,12 @@ NEWEST = 2**64 - 1
 FINISHED = KEEP_UNTIL_RELEASED = 1
 
 
-def has_ended(pid):
-    """With all of its threads."""
+def thread_states(pid):
     try:
-        is_zombie = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-        return is_zombie and len(list(Path(f"/proc/{pid}/task").iterdir())) == 1
+        files = Path(f"/proc/{pid}/task").glob("*/stat")
+        return {file.read_text().rpartition(") ")[2][0] for file in files}
     except (FileNotFoundError, ProcessLookupError):
-        return True
+        return {"?"} if Path(f"/proc/{pid}").exists() else set()
 
 
 class Puppet:

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness.lab import TIMEOUT
-from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE, has_ended
+from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE, thread_states
 
 MIB = 1 << 20
 
@@ -192,7 +192,7 @@ def resumed_digest(lab, start, first, length, kind=MUTABLE, **options):
 
 
 def test_a_commit_passes_a_persistent_kernel_and_a_thread_that_waits_for_it(lab, start):
-    puppet = start().begin()
+    puppet = start(SIMGPU_PATIENCE=f"{TIMEOUT}s").begin()
     address = puppet.region("state", 40 * PAGE, DECLARED)
     puppet.synchronise()
     puppet.stream(1)
@@ -291,7 +291,7 @@ def test_a_daemon_that_dies_is_replaced_before_the_first_step_and_after_it(lab, 
     puppet.region("weights", PAGE, IMMUTABLE)
     address = puppet.region("state", 40 * PAGE, DECLARED)
     pid = kill_daemon(lab)
-    puppet.job.wait_until(lambda: has_ended(pid))
+    puppet.job.wait_until(lambda: thread_states(pid) <= {"Z"})
     puppet.save(1)
 
     kill_daemon(lab)

@@ -19,6 +19,7 @@ def reads_by_kernel(text):
     return reads
 
 
+@pytest.mark.slow_unsanitized
 @pytest.mark.skipif(IS_REAL, reason="it needs the software GPU's counts")
 def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
     size, block, blob = 1024 * MIB, 16 * PAGE, "b" * 1000

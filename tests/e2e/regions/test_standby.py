@@ -4,7 +4,8 @@ import errno
 import os
 import signal
 
-from puppetry import DECLARED, FINISHED, IMMUTABLE, NEWEST, PAGE
+from puppetry import DECLARED, FINISHED, IMMUTABLE, NEWEST, PAGE, thread_states
+
 
 SIZE = 100 * PAGE
 
@@ -71,6 +72,7 @@ def test_a_former_owner_that_wakes_cannot_write(lab, start):
     pid = int(owner.pid())
     daemon = lab.member()["daemon_pid"]
     os.kill(pid, signal.SIGSTOP)
+    owner.job.wait_until(lambda: thread_states(pid) == {"T"})
     os.kill(daemon, signal.SIGKILL)
     assert standby.receive() == (0, "1 one")
     work(standby, copy, 2)
