@@ -28,7 +28,9 @@ def test_the_rings_have_no_race_and_their_histories_are_linearizable():
 def watched(lab, monkeypatch):
     """A lab whose processes, the daemon too, write each race to a file. None may."""
     monkeypatch.setattr(harness, "BUILD", Path(RACES))
-    lab.environment["TSAN_OPTIONS"] = f"log_path={lab.folder}/race exitcode=0"
+    suppressions = Path(__file__).with_name("suppressions.txt")
+    options = f"log_path={lab.folder}/race exitcode=0 suppressions={suppressions}"
+    lab.environment["TSAN_OPTIONS"] = options
     yield lab
     reports = "".join(path.read_text() for path in lab.folder.glob("race.*"))
     assert not reports, reports

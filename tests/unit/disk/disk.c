@@ -122,12 +122,10 @@ static void gather(const struct storage_write *write, struct buffer *bytes)
         buffer_append(bytes, write->parts[i].iov_base, write->parts[i].iov_len);
 }
 
-/* Direct writes end at a block. False if that leaves nothing. */
+/* False if that would leave nothing. */
 static bool halve(struct storage_write *write)
 {
     size_t kept = (write->parts[0].iov_len + write->parts[1].iov_len) / 2;
-    if (fcntl(write->fd, F_GETFL) & O_DIRECT)
-        kept = round_down(kept, PAGE_BYTES);
     if (kept == 0)
         return false;
     write->parts[0].iov_len = min_u64(write->parts[0].iov_len, kept);
@@ -148,6 +146,8 @@ static int disk_start_write(struct storage *storage, const struct storage_write 
     gather(&disk->started, &disk->started_bytes);
     status = status ?: disk->real->start_write(disk->real, &disk->started);
     disk->is_writing = status == 0;
+    disk->page_writes += write->parts[1].iov_len > 0;
+    disk->direct_writes += (fcntl(write->fd, F_GETFL) & O_DIRECT) != 0;
     return status;
 }
 

@@ -25,6 +25,7 @@ struct disk {
 
     /* Both count from 1. A sync counts only if it has anything to do. */
     uint64_t operations, syncs;
+    uint64_t page_writes, direct_writes; /* only the first kind goes through io_uring */
     enum fault fault;
     uint64_t faulty_operation;
     bool has_struck, has_lost_writes;

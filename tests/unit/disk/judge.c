@@ -14,7 +14,8 @@ struct reading {
     const struct log *log;
     const struct log_epoch *epoch;
     uint64_t step;
-    uint64_t visited[STORY_EXTENTS]; /* a bit for each page */
+    bool is_visited[STORY_EXTENTS][HUGE_PAGES];
+    uint64_t visits;
     struct error *error;
 };
 
@@ -95,11 +96,12 @@ static int visit_page(void *context, const struct log_page *page)
     struct reading *reading = context;
     const struct told_extent *told =
         &reading->story->steps[reading->step].extents[page->extent_index];
-    uint64_t *visited = &reading->visited[page->extent_index];
-    if (page->page >= told->pages || *visited >> page->page & 1)
+    bool *is_visited = reading->is_visited[page->extent_index];
+    if (page->page >= told->pages || is_visited[page->page])
         return expect(reading, false, "set of pages");
-    *visited |= UINT64_C(1) << page->page;
-    uint64_t seed = told->seeds[page->page];
+    is_visited[page->page] = true;
+    reading->visits++;
+    uint64_t seed = told_seed(told, page->page);
     return expect(reading,
                   page->bytes ? memcmp(page->bytes, page_of(seed), PAGE_BYTES) == 0 : !seed,
                   "bytes in a page");
@@ -108,11 +110,8 @@ static int visit_page(void *context, const struct log_page *page)
 static int read_pages(struct reading *reading)
 {
     const struct told_extent *told = reading->story->steps[reading->step].extents;
-    int status = log_read_pages(reading->log, reading->epoch, visit_page, reading, reading->error);
-    for (size_t i = 0; i < STORY_EXTENTS && status == 0; i++)
-        status = expect(reading, reading->visited[i] + 1 == UINT64_C(1) << told[i].pages,
-                        "set of pages");
-    return status;
+    return log_read_pages(reading->log, reading->epoch, visit_page, reading, reading->error)
+               ?: expect(reading, reading->visits == told[0].pages + told[1].pages, "set of pages");
 }
 
 int judge_epoch(const struct story *story, const struct log *log, const struct log_epoch *epoch,

@@ -16,7 +16,6 @@ enum {
     KEEP = 2,
     OWNER = 7,
     SEGMENT_BYTES = 12000, /* so that segments end within epochs and between them */
-    STEADY_PAGES = 3,
 };
 
 void story_start(struct story *story, struct storage *storage, const char *root)
@@ -29,6 +28,11 @@ const char *story_member_in(const struct story *story, const char *root, char fo
 {
     path_format(folder, NULL, "%s%s", root, story->member);
     return folder;
+}
+
+uint64_t told_seed(const struct told_extent *extent, uint32_t page)
+{
+    return page < STEADY_PAGES ? extent->seeds[page] : 10000 * extent->id + page;
 }
 
 size_t told_extents(const struct story *story, uint64_t step, struct log_extent *extents)
@@ -124,7 +128,7 @@ static int begin_branch(struct story *story, struct found parent, uint64_t carri
 }
 
 /* One extent lasts, with a page that never changes. The other is replaced now and then. */
-static struct told_epoch next_state(const struct story *story, uint64_t step, bool is_large)
+static struct told_epoch next_state(const struct story *story, uint64_t step, uint64_t pages)
 {
     struct told_epoch epoch = {.parent = story->tip};
     struct told_extent *steady = &epoch.extents[0], *passing = &epoch.extents[1];
@@ -132,10 +136,8 @@ static struct told_epoch next_state(const struct story *story, uint64_t step, bo
     if (!steady->id)
         *steady = (struct told_extent){1, STEADY_PAGES, {1}};
     steady->seeds[1 + step % 2] = step % 3 ? 100 * step : 0;
-    if (is_large || passing->pages != 1 || step % 4 == 0)
-        *passing = (struct told_extent){.id = 1 + step, .pages = is_large ? STORY_PAGES : 1};
-    for (uint64_t page = 0; is_large && page < STORY_PAGES; page++)
-        passing->seeds[page] = 100 * step + 1 + page;
+    if (passing->pages != pages || step % 4 == 0)
+        *passing = (struct told_extent){.id = 1 + step, .pages = pages};
     return epoch;
 }
 
@@ -145,10 +147,10 @@ static int send_extent(struct story *story, const struct told_extent *before,
     int status = 0;
     for (uint32_t page = 0; page < now->pages && status == 0; page++) {
         char bytes[PAGE_BYTES];
-        uint64_t seed = now->seeds[page];
+        uint64_t seed = told_seed(now, page);
         fake_page_fill(seed, bytes);
         fake_digest_add(digest, &story->info.key, now->id, page, seed);
-        if (story->must_send_all || before->id != now->id || before->seeds[page] != seed)
+        if (story->must_send_all || before->id != now->id || told_seed(before, page) != seed)
             status = writer_add_page(story->writer, now->id, page, seed ? bytes : NULL, error);
     }
     return status;
@@ -169,12 +171,12 @@ static int send_host_side(struct story *story, uint64_t step, struct error *erro
     return status;
 }
 
-static int commit(struct story *story, bool is_large, uint64_t unaudited, struct error *error)
+static int commit(struct story *story, uint64_t pages, uint64_t unaudited, struct error *error)
 {
     uint64_t step = ++story->last_step;
     REQUIRE(step < STORY_STEPS, "the script is too long");
     struct told_epoch *epoch = &story->steps[step];
-    *epoch = next_state(story, step, is_large);
+    *epoch = next_state(story, step, pages);
 
     struct log_cut cut = {.step = step, .unaudited = unaudited};
     struct log_extent extents[STORY_EXTENTS];
@@ -194,7 +196,7 @@ static int commit(struct story *story, bool is_large, uint64_t unaudited, struct
 
 static int commit_and_revoke(struct story *story, struct error *error)
 {
-    int status = commit(story, false, 1, error);
+    int status = commit(story, 1, 1, error);
     if (status < 0)
         return status;
     struct told_epoch *epoch = &story->steps[story->tip];
@@ -240,8 +242,10 @@ static int act(struct story *story, char letter, struct error *error)
     case 'C':
         return begin_branch(story, look_back(story, 0), story->generation, error);
     case 'c':
+        return commit(story, 1, 0, error);
     case 'b':
-        return commit(story, letter == 'b', 0, error);
+    case 'h':
+        return commit(story, letter == 'b' ? LARGE_PAGES : HUGE_PAGES, 0, error);
     case 'r':
         return commit_and_revoke(story, error);
     case 'k':

@@ -2,7 +2,7 @@
  * the writer promised. A script has a letter for each act:
  *
  *   E  enrol, unless that is done        c  commit an epoch
- *   O  resume the newest epoch           b  commit one that needs a large write
+ *   O  resume the newest epoch           b  commit a large one; h, a huge one
  *   o  resume the one before it          r  commit one, and revoke it
  *   C  carry on, as a new daemon does    k  compact beside the writer
  *   x  close the writer                  p  prune to one epoch
@@ -22,14 +22,16 @@
 enum {
     STORY_STEPS = 32,
     STORY_EXTENTS = 2,
-    STORY_PAGES = 40,
+    STEADY_PAGES = 3,
+    LARGE_PAGES = 40,  /* enough for a write of their own, which io_uring takes */
+    HUGE_PAGES = 1100, /* enough for a direct one, and to fill a buffer while that is in flight */
 };
 
 /* An epoch is known by its step, which counts the attempts to commit. Step 0 is the empty state. */
 struct told_epoch {
     uint64_t parent;
     struct told_extent {
-        uint64_t id, pages, seeds[STORY_PAGES];
+        uint64_t id, pages, seeds[STEADY_PAGES];
     } extents[STORY_EXTENTS];
     bool is_durable, may_be_revoked, is_revoked;
 };
@@ -59,7 +61,8 @@ int story_compact(struct story *story, uint64_t keep, struct error *error);
 
 const char *story_member_in(const struct story *story, const char *root, char folder[PATH_MAX]);
 
-/* What an epoch of that step holds besides pages. */
+/* What an epoch holds. A page is given by its seed, as fake_page_fill() takes it. */
+uint64_t told_seed(const struct told_extent *extent, uint32_t page);
 size_t told_extents(const struct story *story, uint64_t step, struct log_extent *extents);
 struct log_region told_region(const struct story *story, uint64_t step);
 void told_blob(uint64_t step, struct buffer *blob);

@@ -12,7 +12,7 @@
 
 /* Three branches, the second from an older epoch; compactions that refer to files and that copy
  * them; a revocation; and a prune. story.h has the letters. */
-#define SCRIPT "EOccckcrxobckxpOcxF"
+static const char *script = "EOccckcrxobckxpOcxF";
 
 static struct sweep sweep;
 static struct trial trial;
@@ -42,6 +42,16 @@ static void use_io_uring(void)
     if (!uring)
         cr_skip_test("io_uring is not available here");
     sweep.real = uring;
+    script = "EObcbkxObx"; /* all but large writes are the same calls as with pwrite */
+}
+
+static void use_direct_io(void)
+{
+    if (!is_full)
+        cr_skip_test("`make check-disk` runs it");
+    use_io_uring();
+    script = "EOhx";
+    is_full = false; /* each outcome has megabytes */
 }
 
 static void conclude(const char *what, uint64_t count)
@@ -56,7 +66,7 @@ static void conclude(const char *what, uint64_t count)
 
 static void tell_all(void)
 {
-    cr_assert_eq(story_tell(&trial.story, SCRIPT, &error), 0, "%s: %s", trial.context, error.text);
+    cr_assert_eq(story_tell(&trial.story, script, &error), 0, "%s: %s", trial.context, error.text);
     trial_cut_power(&trial);
     trial_end(&trial);
 }
@@ -77,6 +87,9 @@ static void cut_at_every_point(void)
     trial_start(&trial, &sweep);
     trial_cut_before_each_operation(&trial);
     tell_all();
+    printf("writes of pages %" PRIu64 ", direct %" PRIu64 "\n", trial.disk.page_writes,
+           trial.disk.direct_writes);
+    cr_assert_gt(trial.disk.page_writes, 0);
     conclude("operations with power cut before them", trial.disk.operations);
 }
 
@@ -99,7 +112,7 @@ static bool suffer(enum fault fault, uint64_t operation, uint64_t recovery)
              operation);
     trial.disk.fault = fault;
     trial.disk.faulty_operation = operation;
-    int status = story_tell(&trial.story, SCRIPT, &error);
+    int status = story_tell(&trial.story, script, &error);
     if (status < 0 && (fault == FAULT_SHORT || !strstr(error.text, sweep.scratch)))
         trial_report(&trial, error.text);
 
@@ -115,26 +128,34 @@ static bool suffer(enum fault fault, uint64_t operation, uint64_t recovery)
     return has_struck;
 }
 
-static void fail_every_operation(uint64_t parity)
+/* Takes one in `period` of the pairs of an operation and a fault. */
+static void fail_every_operation(uint64_t period)
 {
     uint64_t operations = dry_run()->operations, faults = 0;
     sweep.seeds = is_full;
     for (uint64_t nth = 1; nth <= operations; nth++)
         for (enum fault fault = FAULT_EIO; fault < FAULT_COUNT; fault++)
-            if (is_full || (nth + fault) % (2 * (FAULT_COUNT - 1)) == parity)
-                faults += suffer(fault, nth, nth / 2 + (sweep.seed >> 32) + parity);
+            if ((nth + fault) % period == 0)
+                faults += suffer(fault, nth, faults);
     conclude("faults", faults);
 }
 
 Test(power, any_operation_of_pwrite_may_fail_before_it_does)
 {
-    fail_every_operation(0);
+    fail_every_operation(is_full ? 1 : 9);
 }
 
 Test(power, any_operation_of_io_uring_may_fail_before_it_does)
 {
     use_io_uring();
-    fail_every_operation(FAULT_COUNT - 1);
+    fail_every_operation(is_full ? 1 : 17);
+}
+
+Test(power, may_fail_at_any_point_of_a_direct_write_and_so_may_that)
+{
+    use_direct_io();
+    cut_at_every_point();
+    fail_every_operation(1);
 }
 
 static uint64_t compaction_due;
