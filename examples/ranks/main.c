@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <pkft.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include <sysexits.h>
 
 #include "ring.h"
+#include "shim/pkft.h" /* installed as <pkft.h> */
 
 enum {
     CELLS = 2048,

@@ -1,6 +1,8 @@
 """examples/server loses its process or its GPU under load, and its standby carries on."""
 
+import errno
 import json
+import re
 import shutil
 import signal
 import sys
@@ -124,7 +126,7 @@ def test_every_session_goes_on_from_the_standby(lab, undisturbed, failure, is_op
         assert owner.kill().messages == []
     else:
         assert owner.wait().status == 1
-        assert "CUDA_ERROR_" in owner.errors()
+        assert re.search(rf"server: (.*CUDA_ERROR_|.Errno {errno.ENODEV})", owner.errors())
     carry_on(port, standby, streams)
 
     expected = undisturbed.at_least({key: len(s.tokens()) for key, s in streams.items()})
