@@ -1,7 +1,9 @@
 """The Python package: its wheel, how it reads arrays, and its calls under the shim."""
 
 import gc
+import os
 import re
+import signal
 import subprocess
 import sys
 import weakref
@@ -65,6 +67,28 @@ def test_every_call(lab):
     start_twice(lab, "calls.py")
     lab.await_daemons()
     assert lab.inspect("show")["state"] == "finished"
+
+
+@pytest.mark.slow_unsanitized
+def test_a_standby_can_be_interrupted_and_a_former_owner_is_fenced(lab):
+    def start_standby():
+        job = lab.start_restore("--follow", PYTHONPATH=PACKAGE)
+        job.wait_until(lambda: "pkft: following" in job.errors())
+        return job
+
+    owner = lab.start_protected([sys.executable, PROGRAMS / "standby.py"], PYTHONPATH=PACKAGE)
+    owner.wait_until(lambda: "owner 1" in owner.output())
+    interrupted = start_standby()
+    os.kill(int(interrupted.output()), signal.SIGINT)
+    assert interrupted.wait().status in (-signal.SIGINT, 128 + signal.SIGINT)
+
+    standby = start_standby()
+    owner.process.send_signal(signal.SIGSTOP)
+    os.kill(lab.member()["daemon_pid"], signal.SIGKILL)
+    standby.wait_until(lambda: "owner 2" in standby.output())
+    owner.process.send_signal(signal.SIGCONT)
+    owner.process.send_signal(signal.SIGUSR1)
+    assert owner.wait().output.endswith("fenced\n")
 
 
 def by_interface(array):
