@@ -6,7 +6,6 @@ import signal
 
 from puppetry import DECLARED, FINISHED, IMMUTABLE, NEWEST, PAGE, thread_states
 
-
 SIZE = 100 * PAGE
 
 
