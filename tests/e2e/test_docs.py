@@ -1,4 +1,4 @@
-"""The README's and the replay guide's commands work as they are printed, and links lead somewhere."""
+"""The commands of the README and the replay guide work as printed, and links lead somewhere."""
 
 import re
 
@@ -19,7 +19,7 @@ def test_the_commands_end_with_an_undisturbed_runs_output(lab, page):
     lab.gpu = None
     outcome = lab.plain(["bash", "-euc", script], PKFT_KEEP="").succeeded()
     assert expected in outcome.output
-    assert "ECC_UNCORRECTABLE" in outcome.errors
+    assert "error 214" in outcome.errors
     assert [run["state"] for run in lab.inspect("list", log=lab.folder / "pkft-log")["runs"]] == [
         "finished"
     ]
