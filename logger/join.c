@@ -16,12 +16,14 @@
 #include "logger/folder.h"
 #include "logger/launch.h"
 #include "logger/member.h"
+#include "logger/owner.h"
 #include "logger/process.h"
 #include "logger/reader.h"
 
 #define POLL_NS (2 * MILLISECOND)
 #define IDLE_NS (250 * MILLISECOND)
 #define LIVE_OWNER_LIMIT_NS SECOND
+#define DRAIN_LIMIT_NS (2 * SECOND)
 #define TURN_LIMIT_NS (50 * SECOND)
 
 /* Returns a descriptor that holds the directory's lock. */
@@ -199,9 +201,36 @@ static int lock_as_owner(const struct join *join, const char *member_folder)
     }
 }
 
+/* A daemon on this host whose program has died. */
+struct orphan {
+    pid_t pid;
+    uint64_t since_ns, generation;
+};
+
+/* One that is stopped or stuck would keep the lock for ever. Its generation is noted at first
+ * sight, since a later one may be another standby's. */
+static int evict_if_stuck(const struct join *join, const char *member_folder,
+                          const struct member_status *status, struct orphan *orphan)
+{
+    if (status->program_alive || !process_runs(status->daemon_pid, "pkft-logd"))
+        return 0;
+    if (orphan->pid == status->daemon_pid)
+        return clock_now_ns() - orphan->since_ns < DRAIN_LIMIT_NS
+                   ? 0
+                   : owner_evict(member_folder, orphan->generation, join->error);
+
+    struct listing listing;
+    if (folder_list(member_folder, &listing, NULL) == 0)
+        *orphan = (struct orphan){status->daemon_pid, clock_now_ns(),
+                                  listing_last_segment(&listing).generation};
+    listing_release(&listing);
+    return 0;
+}
+
 /* A standby that is not ready yet leaves the member to one that is. */
 static int lock_as_standby(const struct join *join, const char *member_folder)
 {
+    struct orphan orphan = {0};
     for (; !has_left(join); clock_sleep_ns(POLL_NS)) {
         struct member_status status;
         int lock = catalog_member_status(member_folder, &status, join->error);
@@ -209,9 +238,13 @@ static int lock_as_standby(const struct join *join, const char *member_folder)
             return lock;
         if (status.state == MEMBER_FINISHED)
             return error_set(join->error, -ESHUTDOWN, "the owner has finished");
-        if (status.state == MEMBER_RUNNING || !load_acquire(&join->header->is_ready))
+        if (!load_acquire(&join->header->is_ready))
             continue;
-        lock = member_lock(join->storage, member_folder, (pid_t)join->request->pid, join->error);
+        if (status.state == MEMBER_RUNNING)
+            lock = evict_if_stuck(join, member_folder, &status, &orphan) ?: -EBUSY;
+        else
+            lock =
+                member_lock(join->storage, member_folder, (pid_t)join->request->pid, join->error);
         if (lock != -EBUSY)
             return lock;
     }

@@ -86,6 +86,25 @@ def test_a_former_owner_that_wakes_cannot_write(lab, start):
     assert standby.steps() == "1 2 3"
 
 
+def test_a_dead_owners_stopped_daemon_is_fenced(lab, start):
+    owner, cache = start_owner(start)
+    standby, copy = start_standby(start)
+    daemon = lab.member()["daemon_pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        owner.job.wait_until(lambda: thread_states(daemon) == {"T"})
+        owner.fill(cache, PAGE, 1)
+        owner.commit(2, "late")
+        owner.job.kill()
+        assert standby.receive() == (0, "1 one")
+        work(standby, copy, 3)
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    standby.job.wait_until(lambda: thread_states(daemon) <= {"Z"})
+    assert standby.steps() == "1 3"
+    lab.crash(standby.job)
+
+
 def test_a_standby_keeps_up_through_compaction_and_a_broken_promise(start):
     owner, cache = start_owner(start, PKFT_KEEP=1)
     standby, copy = start_standby(start)
