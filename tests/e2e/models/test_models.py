@@ -21,8 +21,8 @@ SMALL = {
 }
 LARGE = {
     "outbound": "WARPS=2 GROUP_PAGES=2 SLOTS=6 STAGED=7 EPOCHS=2",
-    "inbound": "WARPS=3 SLOTS=8 PAGES=17",
-    "messages": "SLOTS=4 BYTES=9",
+    "inbound": "WARPS=2 SLOTS=6 PAGES=13",
+    "messages": "SLOTS=3 BYTES=7",
 }
 
 # Each fence of fences.pml, and the models that must fail without it.

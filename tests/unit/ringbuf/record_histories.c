@@ -35,7 +35,7 @@ struct end {
 
 static size_t write_bytes(struct end *end, size_t count)
 {
-    unsigned char piece[LONGEST_PIECE];
+    unsigned char piece[LONGEST_PIECE] = {0};
     for (size_t i = 0; i < count; i++)
         piece[i] = (unsigned char)rand_r(&end->seed);
     count = byte_ring_write(&(struct byte_ring){end->ring, CAPACITY, end->position}, piece, count);

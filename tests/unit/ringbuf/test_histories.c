@@ -108,8 +108,8 @@ Test(histories, the_executors_warps_fill_the_page_ring_as_one_queue)
     cr_assert_eq(pthread_create(&consumer, NULL, consume, NULL), 0);
 
     struct operation cuts[CUTS];
-    for (unsigned char cut = 0; cut < CUTS; cut++) {
-        rig_write(address, cut + 1, PAGES * PAGE_BYTES);
+    for (int cut = 0; cut < CUTS; cut++) {
+        rig_write(address, (unsigned char)(cut + 1), PAGES * PAGE_BYTES);
         cuts[cut] = (struct operation){.start = history_now(), .moved = 1};
         cr_assert(rig_cut(true));
         cr_assert_eq(epochs_wait(&rig.epochs, epochs_is_drained, &rig.error), 0);
