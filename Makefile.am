@@ -48,6 +48,7 @@ include restore/inspect/local.am
 include shim/local.am
 include shim/python/local.am
 include examples/local.am
+include examples/persistent/local.am
 include docs/local.am
 include .ci/local.am
 include tests/e2e/install/local.am
@@ -67,6 +68,7 @@ include tests/e2e/local.am
 include tests/simgpu/cudart/local.am
 include tests/e2e/inspect/local.am
 include tests/e2e/members/local.am
+include tests/e2e/persistent/local.am
 include tests/e2e/races/local.am
 include tests/e2e/models/local.am
 include tests/e2e/regions/local.am

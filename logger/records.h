@@ -30,6 +30,7 @@ enum extent_kind {
     EXTENT_MAPPING = 2,    /* mapped by the program itself */
     EXTENT_VARIABLE = 3,   /* a module's; its address differs between runs */
     EXTENT_REGION = 4,     /* named by the program; its address differs between runs */
+    EXTENT_THREADS = 5,    /* the saved threads of a running kernel, and which twin that is */
 };
 
 /* A protected range of device memory. Its pages count from `address`; a last partial page is
@@ -61,6 +62,7 @@ enum cut_flag {
     CUT_PRE_COPIED = 1 << 2, /* pages were copied while the program ran */
     CUT_STREAMED = 1 << 3,   /* the program was held while pages were copied */
     CUT_REQUESTED = 1 << 4,  /* a tool asked for it */
+    CUT_IN_KERNEL = 1 << 5,  /* at a safepoint; the tape may go on beyond `calls` */
 };
 
 struct log_cut {

@@ -12,6 +12,7 @@
 #include "ptxrewrite/identity.h"
 #include "ptxrewrite/printer.h"
 #include "ptxrewrite/report.h"
+#include "ptxrewrite/resumable.h"
 #include "ptxrewrite/twin_format.h"
 
 typedef int answer_function(const struct request *request, const struct buffer *input,
@@ -146,7 +147,8 @@ static int report_on(struct report *report, const struct request *request,
                      uint32_t architecture, struct error *error)
 {
     struct survey survey;
-    int status = survey_on(&survey, request, image, architecture, error);
+    int status = survey_on(&survey, request, image, architecture, error)
+                     ?: resumable_survey(&survey, image, &request->table);
     if (status == 0)
         report_add(report, place, &survey);
     survey_release(&survey);
@@ -249,7 +251,8 @@ static int make_twins(const struct request *request, const struct buffer *input,
     if (status == 0)
         status = identity_of(&survey, &identity, error);
     if (status == 0 && !request->no_marks)
-        status = survey_build_twins(&survey, &request->table, &twins);
+        status = resumable_survey(&survey, &image, &request->table)
+                     ?: survey_build_twins(&survey, &request->table, &twins);
     if (status == 0)
         status = twin_format_answer(&survey, identity, &twins, out);
     buffer_release(&twins);

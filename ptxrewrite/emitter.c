@@ -1,8 +1,12 @@
 /* Builds new statements in a module's arena, under names that cannot meet the module's own. */
 #include "ptxrewrite/emitter.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/buffer.h"
 #include "common/util.h"
 
 static const char stem[] = "%pkft";
@@ -13,7 +17,7 @@ static void *noting_failure(struct emitter *emitter, void *piece)
     return piece;
 }
 
-static void *copy(struct emitter *emitter, const void *bytes, size_t length)
+void *emit_copy(struct emitter *emitter, const void *bytes, size_t length)
 {
     return noting_failure(emitter, arena_copy(&emitter->module->arena, bytes, length));
 }
@@ -74,14 +78,14 @@ static void insert(struct emitter *emitter, struct ptx_statement ***place,
 {
     statement.next = **place;
     statement.line = statement.next ? statement.next->line : emitter->function->line;
-    struct ptx_statement *stored = copy(emitter, &statement, sizeof statement);
+    struct ptx_statement *stored = emit_copy(emitter, &statement, sizeof statement);
     if (emitter->failed)
         return;
     **place = stored;
     *place = &stored->next;
 }
 
-static const char *make_name(struct emitter *emitter, const char *role, unsigned number)
+const char *emit_name(struct emitter *emitter, const char *role, unsigned number)
 {
     return noting_failure(
         emitter, arena_printf(&emitter->module->arena, "%s%s%u", emitter->prefix, role, number));
@@ -90,7 +94,7 @@ static const char *make_name(struct emitter *emitter, const char *role, unsigned
 struct ptx_operand emit_label(struct emitter *emitter, const char *role, unsigned number)
 {
     struct ptx_statement **link = emitter->place;
-    const char *name = make_name(emitter, role, number);
+    const char *name = emit_name(emitter, role, number);
     insert(emitter, &emitter->place,
            (struct ptx_statement){.kind = PTX_STATEMENT_LABEL, .label.name = name});
     return (struct ptx_operand){
@@ -101,7 +105,7 @@ struct ptx_operand emit_register(struct emitter *emitter, enum ptx_type type, co
                                  unsigned number)
 {
     struct ptx_variable variable = {
-        .name = make_name(emitter, role, number),
+        .name = emit_name(emitter, role, number),
         .function = emitter->function,
         .space = PTX_SPACE_REG,
         .type = type,
@@ -109,7 +113,12 @@ struct ptx_operand emit_register(struct emitter *emitter, enum ptx_type type, co
         .first_register = emitter->function->register_count++,
         .pointee_space = PTX_SPACE_COUNT,
     };
-    struct ptx_variable *stored = copy(emitter, &variable, sizeof variable);
+    return emit_variable(emitter, variable);
+}
+
+struct ptx_operand emit_variable(struct emitter *emitter, struct ptx_variable variable)
+{
+    struct ptx_variable *stored = emit_copy(emitter, &variable, sizeof variable);
     bool at_start = emitter->place == emitter->declarations;
     insert(emitter, &emitter->declarations,
            (struct ptx_statement){.kind = PTX_STATEMENT_VARIABLE, .variable = stored});
@@ -125,20 +134,20 @@ static void split_spelling(struct emitter *emitter, const char *spelling,
                            struct ptx_instruction *instruction)
 {
     const char *modifiers[8];
-    char *rest = copy(emitter, spelling, strlen(spelling) + 1);
+    char *rest = emit_copy(emitter, spelling, strlen(spelling) + 1);
     instruction->opcode = strsep(&rest, ".");
     while (rest && instruction->modifier_count < COUNT_OF(modifiers))
         modifiers[instruction->modifier_count++] = strsep(&rest, ".");
     instruction->modifiers =
-        copy(emitter, modifiers, instruction->modifier_count * sizeof(const char *));
+        emit_copy(emitter, modifiers, instruction->modifier_count * sizeof(const char *));
 }
 
 void emit_instruction(struct emitter *emitter, const struct ptx_operand *guard,
                       const char *spelling, const struct ptx_operand *operands, uint32_t count)
 {
     struct ptx_instruction instruction = {
-        .guard = guard ? copy(emitter, guard, sizeof *guard) : NULL,
-        .operands = copy(emitter, operands, count * sizeof *operands),
+        .guard = guard ? emit_copy(emitter, guard, sizeof *guard) : NULL,
+        .operands = emit_copy(emitter, operands, count * sizeof *operands),
         .operand_count = count,
     };
     split_spelling(emitter, spelling, &instruction);
@@ -146,8 +155,42 @@ void emit_instruction(struct emitter *emitter, const struct ptx_operand *guard,
            (struct ptx_statement){.kind = PTX_STATEMENT_INSTRUCTION, .instruction = instruction});
 }
 
+void emit_text(struct emitter *emitter, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    emitter->failed |= length < 0;
+    if (length < 0)
+        return;
+    struct buffer whole = {0};
+    for (char *rest = text; rest;) {
+        const char *piece = strsep(&rest, "~");
+        buffer_printf(&whole, "%s%s", piece, rest ? emitter->prefix : "");
+    }
+    emitter->failed |= whole.failed;
+    if (!whole.failed)
+        insert(emitter, &emitter->place,
+               (struct ptx_statement){.kind = PTX_STATEMENT_INSTRUCTION,
+                                      .instruction.opcode =
+                                          emit_copy(emitter, whole.bytes, whole.length + 1)});
+    buffer_release(&whole);
+    free(text);
+}
+
+void emit_statement(struct emitter *emitter, struct ptx_statement *statement)
+{
+    if (!statement)
+        return;
+    statement->next = *emitter->place;
+    *emitter->place = statement;
+    emitter->place = &statement->next;
+}
+
 struct ptx_operand emit_address(struct emitter *emitter, struct ptx_operand base)
 {
     return (struct ptx_operand){
-        .kind = PTX_OPERAND_ADDRESS, .count = 1, .items = copy(emitter, &base, sizeof base)};
+        .kind = PTX_OPERAND_ADDRESS, .count = 1, .items = emit_copy(emitter, &base, sizeof base)};
 }

@@ -32,6 +32,19 @@ void emit_instruction(struct emitter *emitter, const struct ptx_operand *guard,
                      sizeof((const struct ptx_operand[]){__VA_ARGS__}) /                           \
                          sizeof(struct ptx_operand))
 
+/* An instruction that is only text, without its semicolon, in which `~` stands for the prefix. No
+ * later pass can read it. */
+void emit_text(struct emitter *emitter, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Each of these gives NULL without memory. A statement is made first and placed later, so that
+ * others can refer to it meanwhile. */
+void *emit_copy(struct emitter *emitter, const void *bytes, size_t length);
+const char *emit_name(struct emitter *emitter, const char *role, unsigned number);
+void emit_statement(struct emitter *emitter, struct ptx_statement *statement);
+/* Declares a copy of the variable where every scope of the function sees it. */
+struct ptx_operand emit_variable(struct emitter *emitter, struct ptx_variable variable);
+
 /* Returns the operand that branches to it. Its name is made as a register's is. */
 struct ptx_operand emit_label(struct emitter *emitter, const char *role, unsigned number);
 

@@ -6,7 +6,7 @@
 
 struct report_total {
     uint32_t architecture;
-    json_int_t modules, unreadable, kernels, opaque, unrestorable;
+    json_int_t modules, unreadable, kernels, opaque, unrestorable, resumable;
     json_t *opaque_reasons, *unrestorable_reasons; /* counts by reason */
 };
 
@@ -87,10 +87,13 @@ void report_add(struct report *report, const struct host_fatbin *place, const st
 
     for (size_t i = 0; total && i < survey->kernels.count; i++) {
         const struct kernel *kernel = &survey->kernels.items[i];
-        json_t *entry = json_pack("{so so so}", "name", printable(kernel->name), "opaque",
+        json_t *entry = json_pack("{so so so sb so}", "name", printable(kernel->name), "opaque",
                                   printable(kernel->verdict.opaque), "unrestorable",
-                                  printable(kernel->verdict.unrestorable));
+                                  printable(kernel->verdict.unrestorable), "resumable",
+                                  !kernel->resumption.obstacle, "not_resumable",
+                                  printable(kernel->resumption.obstacle));
         total->kernels++;
+        total->resumable += !kernel->resumption.obstacle;
         count_reason(report, &total->opaque, total->opaque_reasons,
                      json_object_get(entry, "opaque"));
         count_reason(report, &total->unrestorable, total->unrestorable_reasons,
@@ -146,11 +149,12 @@ static json_t *rank_reasons(json_t *counts)
 
 static json_t *describe_total(const struct report_total *total)
 {
-    return json_pack("{si sI sI sI sI sI so so}", "gpu", total->architecture, "modules",
+    return json_pack("{si sI sI sI sI sI sI so so}", "gpu", total->architecture, "modules",
                      total->modules, "unreadable", total->unreadable, "tracked",
                      total->kernels - total->opaque, "opaque", total->opaque, "unrestorable",
-                     total->unrestorable, "opaque_reasons", rank_reasons(total->opaque_reasons),
-                     "unrestorable_reasons", rank_reasons(total->unrestorable_reasons));
+                     total->unrestorable, "resumable", total->resumable, "opaque_reasons",
+                     rank_reasons(total->opaque_reasons), "unrestorable_reasons",
+                     rank_reasons(total->unrestorable_reasons));
 }
 
 static int append_json(const char *text, size_t length, void *out)

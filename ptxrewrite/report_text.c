@@ -53,6 +53,10 @@ static void write_module(const json_t *module, struct buffer *out)
                    text_of(kernel, "name"), out);
         write_line("           because it ", text_of(kernel, "opaque"), out);
         write_line("           unrestorable, because it ", text_of(kernel, "unrestorable"), out);
+        const char *obstacle = text_of(kernel, "not_resumable");
+        if (!text_of(kernel, "opaque"))
+            write_line(obstacle ? "           not resumable, because it " : "           resumable",
+                       obstacle ?: "", out);
     }
 }
 

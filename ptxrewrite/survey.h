@@ -3,10 +3,22 @@
 #ifndef PKFT_PTXREWRITE_SURVEY_H
 #define PKFT_PTXREWRITE_SURVEY_H
 
+#include "common/pause.h"
 #include "ptxrewrite/arguments.h"
 #include "ptxrewrite/cards.h"
 #include "ptxrewrite/cubin.h"
 #include "ptxrewrite/verdicts.h"
+
+/* What resumable.h finds. */
+struct resumption {
+    const char *obstacle; /* NULL, or why it cannot be resumed; a phrase as in a verdict */
+    const char *text;     /* a module with its resumable twin */
+    struct pause_layout layout;
+    /* The words of its arguments that may be other addresses when it resumes. */
+    const struct ptx_parameter_slot *movable;
+    uint32_t movable_count;
+    bool keeps_loaded_pointer; /* so what that points at must not move */
+};
 
 struct kernel {
     const char *name;
@@ -14,6 +26,7 @@ struct kernel {
     const struct ptx_parameter_slot *parameters;
     struct argument_ranges read;
     struct verdict verdict;
+    struct resumption resumption;
     const struct ptx_function *function; /* set wherever verdict.opaque is not */
 };
 

@@ -38,6 +38,23 @@ static void write_variable(const struct module_variable *variable, struct buffer
     buffer_printf(out, "\n");
 }
 
+static void write_resumption(const struct kernel *kernel, struct buffer *out)
+{
+    const struct resumption *resumption = &kernel->resumption;
+    if (resumption->text) {
+        buffer_printf(out, "resumable\t%" PRIu64 "\t%" PRIu64, resumption->layout.thread_bytes,
+                      resumption->layout.block_bytes);
+        write_ranges(resumption->movable, resumption->movable_count, out);
+        write_field(resumption->keeps_loaded_pointer ? "p" : NULL, out);
+        buffer_printf(out, "\t%zu\n%s\n", strlen(resumption->text), resumption->text);
+    } else if (resumption->obstacle && !kernel->verdict.opaque &&
+               strcmp(resumption->obstacle, PAUSE_NO_SAFEPOINTS) != 0) {
+        buffer_printf(out, "unresumable");
+        write_field(resumption->obstacle, out);
+        buffer_printf(out, "\n");
+    }
+}
+
 static void write_kernel(const struct kernel *kernel, struct buffer *out)
 {
     buffer_printf(out, "kernel");
@@ -48,6 +65,7 @@ static void write_kernel(const struct kernel *kernel, struct buffer *out)
     write_field(kernel->verdict.unrestorable, out);
     write_ranges(kernel->read.items, kernel->read.count, out);
     buffer_printf(out, "\n");
+    write_resumption(kernel, out);
 }
 
 int twin_format_answer(const struct survey *survey, uint64_t identity, const struct buffer *twins,

@@ -4,9 +4,12 @@
  *   pkft-twin  1
  *   identity  HEX                                 see identity.h; only if there is line information
  *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE  READ    for each kernel
- *   variable  NAME  FLAGS                                        for each variable, sorted by name
- *   ptx  LENGTH
- *   LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked kernel
+ *   resumable  THREAD-BYTES  BLOCK-BYTES  MOVABLE  FLAGS  LENGTH     after its kernel's line, with
+ *   LENGTH bytes of PTX and a newline: a module with its resumable twin; or else
+ *   unresumable  WHY                                                  unless that is for lack of
+ * safepoints variable  NAME  FLAGS                                        for each variable, sorted
+ * by name ptx  LENGTH LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked
+ * kernel
  *
  * PARAMETERS is "offset:size" pairs, in bytes, joined by commas. READ is such pairs too, sorted and
  * merged: the bytes that the kernel may read. A reason is a phrase whose subject is the kernel.
@@ -16,6 +19,9 @@
  * A twin has its kernel's name and parameters. If any twin uses a variable, the module declares
  * `.const .u64 __pkft_variables[N]`, with an entry for each variable line. Those with `u` must be
  * given the original's addresses before a launch.
+ *
+ * common/pause.h describes a resumable twin and its sizes. MOVABLE is as PARAMETERS: the words that
+ * may be other addresses at a resume. Its FLAGS has `p` if it keeps a pointer that it has loaded.
  *
  * After a failure the second line is the last, and reads
  *

@@ -43,7 +43,10 @@ enum pkft_kind {
 
 enum pkft_open_flag {
     /* Every step is kept until pkft_release(), whatever PKFT_KEEP says. */
-    PKFT_KEEP_UNTIL_RELEASED = 1
+    PKFT_KEEP_UNTIL_RELEASED = 1,
+    /* While a resumable kernel runs, pkft_commit() cuts at its next safepoint. After a resume from
+     * such a step, the kernel's next launch goes on from there. */
+    PKFT_INSIDE_KERNELS = 2
 };
 
 struct pkft_options {

@@ -58,9 +58,12 @@ const char *contents_name_of(const struct contents *contents, uint64_t extent_id
 
 const char *extent_kind_name(uint64_t kind)
 {
-    static const char *const names[] = {
-        "unknown", [EXTENT_ALLOCATION] = "allocation", [EXTENT_MAPPING] = "mapping",
-        [EXTENT_VARIABLE] = "variable", [EXTENT_REGION] = "region"};
+    static const char *const names[] = {"unknown",
+                                        [EXTENT_ALLOCATION] = "allocation",
+                                        [EXTENT_MAPPING] = "mapping",
+                                        [EXTENT_VARIABLE] = "variable",
+                                        [EXTENT_REGION] = "region",
+                                        [EXTENT_THREADS] = "threads"};
     return names[kind < COUNT_OF(names) ? kind : 0];
 }
 

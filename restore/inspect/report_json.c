@@ -69,6 +69,7 @@ static json_t *epoch_object(const struct log_epoch *epoch)
         {"pre_copied", json_boolean(cut->flags & CUT_PRE_COPIED)},
         {"streamed", json_boolean(cut->flags & CUT_STREAMED)},
         {"requested", json_boolean(cut->flags & CUT_REQUESTED)},
+        {"in_kernel", json_boolean(cut->flags & CUT_IN_KERNEL)},
         {"base", json_boolean(epoch->is_base)},
         {"step", as_number_if(has_step(epoch), cut->step)},
         {"blob_bytes", as_number(epoch->blob_bytes)},

@@ -31,6 +31,7 @@ CUresult wrap_launch_cooperative(CUfunction function, unsigned grid_x, unsigned 
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
     struct call call;
     start_launch(&call, function, geometry, (struct arguments){pointers, NULL}, stream);
+    call.launch.is_cooperative = true;
     return FORWARD(&call, wrap_launch_cooperative, call.launch.function, grid_x, grid_y, grid_z,
                    block_x, block_y, block_z, shared_bytes, stream, pointers);
 }
@@ -44,5 +45,6 @@ CUresult wrap_launch_with_config(const CUlaunchConfig *config, CUfunction functi
                                 shape.sharedMemBytes};
     struct call call;
     start_launch(&call, function, geometry, (struct arguments){pointers, extra}, shape.hStream);
+    call.launch.config = config;
     return FORWARD(&call, wrap_launch_with_config, config, call.launch.function, pointers, extra);
 }

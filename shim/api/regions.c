@@ -146,7 +146,7 @@ int pkft_open(const struct pkft_options *options, struct pkft **handle)
         return INVALID("pkft_open has nowhere to put the handle");
     *handle = NULL;
     int status = (options ? take_structure(&own, sizeof own, options, sizeof own) : 0)
-                     ?: check_flags(own.flags, PKFT_KEEP_UNTIL_RELEASED) ?: check_interposition();
+                     ?: check_flags(own.flags, PKFT_KEEP_UNTIL_RELEASED | PKFT_INSIDE_KERNELS) ?: check_interposition();
     if (status < 0)
         return status;
 

@@ -52,6 +52,8 @@ static int later_pass(struct epochs *epochs, struct tracker *tracker, struct err
 static int post_tasks(struct tracker *tracker, struct page_ring pages, struct error *error)
 {
     CUdeviceptr ring;
+    if (!tracker->totals->counts.changed)
+        return 0;
     driver_enter(tracker->context);
     int status = DRIVER(error, cuMemHostGetDevicePointer_v2, &ring, pages.ring, 0);
     driver_leave();
@@ -187,12 +189,11 @@ static int capture(struct epochs *epochs, bool must_close, struct capture_result
 {
     for (bool is_first = true;; is_first = false) {
         struct findings found;
-        *page_position = load_acquire(&epochs->sink->pages.ring->published);
         int status = run_pass(epochs, is_first ? first_pass : later_pass, &found, error);
         if (status < 0)
             return status;
 
-        *page_position += found.staged;
+        *page_position = load_acquire(&epochs->sink->pages.ring->published) + found.staged;
         result->is_committed =
             found.changed == found.staged && !found.missed && !found.broken_address;
         if (result->is_committed)
@@ -217,7 +218,7 @@ static int capture(struct epochs *epochs, bool must_close, struct capture_result
 int capture_epoch(struct epochs *epochs, struct capture_request request,
                   struct capture_result *result, struct error *error)
 {
-    uint64_t started_ns = clock_now_ns(), page_position;
+    uint64_t started_ns = clock_now_ns(), page_position = 0;
     *result = (struct capture_result){0};
     int status = epochs_has_lost_sink(epochs)
                      ? epochs_advance(epochs, error) ?: epochs_start_over(epochs, error)

@@ -124,8 +124,10 @@ int epochs_register_ring(struct epochs *epochs, struct page_ring pages, struct e
     if (epochs->ring_context || !tracker)
         return 0;
     driver_enter(tracker->context);
-    int status = DRIVER(error, cuMemHostRegister_v2, pages.ring, page_ring_bytes(pages.slots),
-                        CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    int status =
+        DRIVER(error, cuMemHostRegister_v2, pages.ring, page_ring_bytes(pages.slots),
+               CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)
+            ?: DRIVER(error, cuMemHostGetDevicePointer_v2, &epochs->ring_on_device, pages.ring, 0);
     driver_leave();
     epochs->ring_context = status == 0 ? tracker->context : NULL;
     epochs->registered_ring = pages.ring;
@@ -200,7 +202,7 @@ int epochs_wait(struct epochs *epochs, bool (*is_done)(struct epochs *), struct 
 static int await_kernels(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
     (void)epochs;
-    return wait_for_stream(tracker->executor.stream, error);
+    return tracker->executor.stand_in ? 0 : wait_for_stream(tracker->executor.stream, error);
 }
 
 static int visit(struct epochs *epochs,

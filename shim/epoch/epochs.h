@@ -21,7 +21,8 @@ struct epochs {
     struct tracker trackers[MAX_CONTEXTS];
     CUcontext ring_context; /* which has the sink's ring registered, or NULL */
     struct ring *registered_ring;
-    uint64_t sink_losses; /* as of the last start; after another, the tasks are void */
+    CUdeviceptr ring_on_device; /* in that context */
+    uint64_t sink_losses;       /* as of the last start; after another, the tasks are void */
 
     struct write_set written;
     struct ranges discarded; /* after those ranges were written, but perhaps before the rest */

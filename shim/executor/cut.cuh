@@ -65,12 +65,11 @@ DEVICE void edit_head(const page_table &table, group_head *head, const edit &cha
     }
 }
 
-/* Each row of the grid makes one edit. */
-KERNEL pkft_edit(page_table table, const __grid_constant__ edit_batch batch)
+/* For each of `warps` warps, of which this is the `own`. */
+DEVICE void edit_groups(const page_table &table, const edit &change, uint64_t own, uint64_t warps)
 {
-    const edit &change = batch.edits[blockIdx.y];
-    for (uint64_t nth = change.start / GROUP_BYTES + grid_warp(); nth * GROUP_BYTES < change.end;
-         nth += grid_warps()) {
+    for (uint64_t nth = change.start / GROUP_BYTES + own; nth * GROUP_BYTES < change.end;
+         nth += warps) {
         group *edited = &table.groups[change.first_group + nth];
         uint64_t left = change.end - nth * GROUP_BYTES;
         if (change.kind == EDIT_FORGET)
@@ -106,21 +105,18 @@ DEVICE uint32_t dirty_pages(const page_table &table, const group_head *head)
     return static_cast<uint32_t>(skew ? dirty | dirty >> 1 : dirty) & pages_in(bytes);
 }
 
-/* Turns dirty cards into pending bits, and makes every page pending whose promise has its bit in
- * `scanned`. Several pages may share a card, so no card is cleared until this kernel has ended. */
-KERNEL pkft_fold(page_table table, uint32_t scanned, uint32_t has_cards)
+DEVICE void fold_group(const page_table &table, uint64_t index, uint32_t scanned,
+                       uint32_t has_cards)
 {
-    for (uint64_t i = grid_thread(); i < table.group_count; i += grid_threads()) {
-        group_head *head = &table.groups[i].head;
-        uint32_t written = 0;
-        if (scanned && scanned >> head->promise & 1)
-            written = pages_in(head->bytes);
-        else if (has_cards)
-            written = dirty_pages(table, head);
-        if (written) {
-            head->pending |= written;
-            head->discarded &= ~written;
-        }
+    group_head *head = &table.groups[index].head;
+    uint32_t written = 0;
+    if (scanned && scanned >> head->promise & 1)
+        written = pages_in(head->bytes);
+    else if (has_cards)
+        written = dirty_pages(table, head);
+    if (written) {
+        head->pending |= written;
+        head->discarded &= ~written;
     }
 }
 
@@ -154,14 +150,6 @@ DEVICE void clear_group(const page_table &table, const group_head &head)
     const uint8_t *address = page_address(head, lane());
     *card_of(table, address) = CARD_CLEAN;
     *card_of(table, address + page_bytes(head, lane()) - 1) = CARD_CLEAN;
-}
-
-/* Only a pending page can have a dirty card. */
-KERNEL pkft_clear_cards(page_table table)
-{
-    for_groups(
-        table, [&](uint64_t i) { return table.groups[i].head.pending != 0; }, [] {},
-        [&](uint64_t i) { clear_group(table, head_of(&table.groups[i])); });
 }
 
 /* The block that ends last hands the totals to the host, which saves a copy and a memset. */
@@ -252,21 +240,60 @@ DEVICE void capture_group(const page_table &table, group *owner, bool is_audited
         report_missed(table, head, changed & ~head.pending);
 }
 
+DEVICE bool is_audited(const page_table &table, uint64_t index, const audit_slice &slice)
+{
+    return slice.first <= index && index < slice.end &&
+           (slice.has_promised || table.groups[index].head.promise == PROMISE_NONE);
+}
+
+DEVICE bool needs_capture(const page_table &table, uint64_t index, const audit_slice &slice,
+                          uint32_t has_suspects)
+{
+    const group_head *head = &table.groups[index].head;
+    return head->pending || (has_suspects && head->suspect) || is_audited(table, index, slice);
+}
+
+DEVICE void seal_group(const page_table &table, group *owner, uint32_t audited)
+{
+    group_head head = head_of(owner);
+    no_output output;
+    group_collect(&table.state->totals.counts.sealed, owner, head, pages_in(head.bytes), ALL_LANES,
+                  output);
+    if (lane() == 0)
+        owner->head.audited = audited;
+}
+
+#ifndef PKFT_BORROWED_GRID
+
+/* Each row of the grid makes one edit. */
+KERNEL pkft_edit(page_table table, const __grid_constant__ edit_batch batch)
+{
+    edit_groups(table, batch.edits[blockIdx.y], grid_warp(), grid_warps());
+}
+
+/* Turns dirty cards into pending bits, and makes every page pending whose promise has its bit in
+ * `scanned`. Several pages may share a card, so no card is cleared until this kernel has ended. */
+KERNEL pkft_fold(page_table table, uint32_t scanned, uint32_t has_cards)
+{
+    for (uint64_t i = grid_thread(); i < table.group_count; i += grid_threads())
+        fold_group(table, i, scanned, has_cards);
+}
+
+/* Only a pending page can have a dirty card. */
+KERNEL pkft_clear_cards(page_table table)
+{
+    for_groups(
+        table, [&](uint64_t i) { return table.groups[i].head.pending != 0; }, [] {},
+        [&](uint64_t i) { clear_group(table, head_of(&table.groups[i])); });
+}
+
 /* Stages the pending pages that have changed, judges the suspects, and audits a slice. */
 KERNEL pkft_capture(page_table table, audit_slice slice, uint32_t has_suspects)
 {
-    auto is_audited = [&](uint64_t i) {
-        return slice.first <= i && i < slice.end &&
-               (slice.has_promised || table.groups[i].head.promise == PROMISE_NONE);
-    };
     for_groups(
-        table,
-        [&](uint64_t i) {
-            const group_head *head = &table.groups[i].head;
-            return head->pending || (has_suspects && head->suspect) || is_audited(i);
-        },
+        table, [&](uint64_t i) { return needs_capture(table, i, slice, has_suspects); },
         [&] { block_load_key(&table.state->key); },
-        [&](uint64_t i) { capture_group(table, &table.groups[i], is_audited(i)); });
+        [&](uint64_t i) { capture_group(table, &table.groups[i], is_audited(table, i, slice)); });
     report_totals(table);
 }
 
@@ -275,16 +302,10 @@ KERNEL pkft_capture(page_table table, audit_slice slice, uint32_t has_suspects)
 KERNEL pkft_seal(page_table table, uint64_t first, uint64_t end, uint32_t audited)
 {
     block_load_key(&table.state->key);
-    for (uint64_t i = first + grid_warp(); i < end; i += grid_warps()) {
-        group *owner = &table.groups[i];
-        group_head head = head_of(owner);
-        no_output output;
-        group_collect(&table.state->totals.counts.sealed, owner, head, pages_in(head.bytes),
-                      ALL_LANES, output);
-        if (lane() == 0)
-            owner->head.audited = audited;
-    }
+    for (uint64_t i = first + grid_warp(); i < end; i += grid_warps())
+        seal_group(table, &table.groups[i], audited);
     report_totals(table);
 }
 
+#endif
 #endif

@@ -101,6 +101,8 @@ void executor_release(struct executor *executor)
 int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t warps,
                     unsigned rows, void **arguments, struct error *error)
 {
+    if (executor->stand_in)
+        return executor->stand_in->run(executor->stand_in, kernel, rows, arguments, error);
     uint64_t blocks =
         min_u64(divide_up(warps, BLOCK_WARPS), divide_up(executor->widest_grid, rows));
     return DRIVER(error, cuLaunchKernel, executor->kernels[kernel], (unsigned)max_u64(blocks, 1),

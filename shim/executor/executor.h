@@ -20,8 +20,15 @@ enum own_kernel {
     KERNEL_COUNT
 };
 
+/* Does the work of executor_launch() at once, where no kernel of pkft's could run. */
+struct stand_in {
+    int (*run)(struct stand_in *stand_in, enum own_kernel kernel, unsigned rows, void **arguments,
+               struct error *error);
+};
+
 struct executor {
-    CUstream stream; /* non-blocking: the legacy stream does not wait for it */
+    struct stand_in *stand_in; /* or NULL */
+    CUstream stream;           /* non-blocking: the legacy stream does not wait for it */
     CUfunction kernels[KERNEL_COUNT];
     CUmodule specialised; /* where KERNEL_EXECUTOR now comes from, or NULL */
     unsigned tiles;       /* for which that was last tried; see operators_write() */

@@ -95,7 +95,7 @@ DEVICE comparison group_compare(const group *owner, const group_head &head, uint
             continue;
         found.taken |= bit;
         if (lane() == index)
-            found.after = print;
+            found.after = page_fingerprint_as_stored(content, print);
     }
     return found;
 }

@@ -11,14 +11,16 @@ constexpr unsigned ALL_LANES = ~0U;
 constexpr unsigned CHUNK_BYTES = sizeof(uint4);
 constexpr unsigned LANE_CHUNKS = PAGE_BYTES / CHUNK_BYTES / 32;
 
-/* A lane's nth chunk is the page's chunk 32 * n + lane, so each access is coalesced. */
-struct page {
-    uint4 chunks[LANE_CHUNKS];
-};
-
+/* A paused grid, which borrows this code, has blocks of any shape. */
 DEVICE unsigned lane()
 {
+#ifdef PKFT_BORROWED_GRID
+    unsigned number;
+    asm("mov.u32 %0, %%laneid;" : "=r"(number));
+    return number;
+#else
     return threadIdx.x % 32;
+#endif
 }
 
 DEVICE unsigned warp()
@@ -26,6 +28,7 @@ DEVICE unsigned warp()
     return threadIdx.x / 32;
 }
 
+/* A lane's nth chunk is the page's chunk 32 * n + lane, so each access is coalesced. */
 DEVICE unsigned chunk_index(unsigned nth)
 {
     return 32 * nth + lane();
@@ -56,6 +59,38 @@ DEVICE bool is_whole_page(const void *address, unsigned bytes)
     return bytes == PAGE_BYTES && reinterpret_cast<uintptr_t>(address) % CHUNK_BYTES == 0;
 }
 
+DEVICE uint32_t load_word_bytewise(const uint8_t *address, unsigned offset, unsigned bytes)
+{
+    uint32_t word = 0;
+#pragma unroll 1
+    for (unsigned at = offset; at < min(offset + 4, bytes); at++)
+        word |= static_cast<uint32_t>(__ldcg(address + at)) << 8 * (at - offset);
+    return word;
+}
+
+DEVICE uint4 load_chunk_bytewise(const uint8_t *address, unsigned chunk, unsigned bytes)
+{
+    unsigned offset = chunk * CHUNK_BYTES;
+    return {load_word_bytewise(address, offset, bytes),
+            load_word_bytewise(address, offset + 4, bytes),
+            load_word_bytewise(address, offset + 8, bytes),
+            load_word_bytewise(address, offset + 12, bytes)};
+}
+
+/* What a chunk adds to one half of a fingerprint, with that chunk of the key. */
+DEVICE uint64_t chunk_sum(uint4 m, uint4 k)
+{
+    return static_cast<uint64_t>(m.x + k.x) * (m.y + k.y) +
+           static_cast<uint64_t>(m.z + k.z) * (m.w + k.w);
+}
+
+/* A paused grid has no registers or shared memory for the rest, and brings its own. */
+#ifndef PKFT_BORROWED_GRID
+
+struct page {
+    uint4 chunks[LANE_CHUNKS];
+};
+
 DEVICE page page_load(const void *address)
 {
     page loaded;
@@ -72,15 +107,6 @@ DEVICE void page_store(void *address, const page &stored)
         static_cast<uint4 *>(address)[chunk_index(nth)] = stored.chunks[nth];
 }
 
-DEVICE uint32_t load_word_bytewise(const uint8_t *address, unsigned offset, unsigned bytes)
-{
-    uint32_t word = 0;
-#pragma unroll 1
-    for (unsigned at = offset; at < min(offset + 4, bytes); at++)
-        word |= static_cast<uint32_t>(__ldcg(address + at)) << 8 * (at - offset);
-    return word;
-}
-
 /* A module variable or a region may start and end anywhere. What it lacks of a page reads as zeros.
  */
 DEVICE page page_load_part(const uint8_t *address, unsigned bytes)
@@ -90,13 +116,8 @@ DEVICE page page_load_part(const uint8_t *address, unsigned bytes)
 
     page loaded;
 #pragma unroll
-    for (unsigned nth = 0; nth < LANE_CHUNKS; nth++) {
-        unsigned offset = chunk_index(nth) * CHUNK_BYTES;
-        loaded.chunks[nth] = {load_word_bytewise(address, offset, bytes),
-                              load_word_bytewise(address, offset + 4, bytes),
-                              load_word_bytewise(address, offset + 8, bytes),
-                              load_word_bytewise(address, offset + 12, bytes)};
-    }
+    for (unsigned nth = 0; nth < LANE_CHUNKS; nth++)
+        loaded.chunks[nth] = load_chunk_bytewise(address, chunk_index(nth), bytes);
     return loaded;
 }
 
@@ -132,15 +153,18 @@ DEVICE fingerprint page_fingerprint(const page &hashed)
     for (unsigned half = 0; half < 2; half++) {
         uint64_t sum = 0;
 #pragma unroll
-        for (unsigned nth = 0; nth < LANE_CHUNKS; nth++) {
-            uint4 m = hashed.chunks[nth];
-            uint4 k = block_key[half][chunk_index(nth)];
-            sum += static_cast<uint64_t>(m.x + k.x) * (m.y + k.y);
-            sum += static_cast<uint64_t>(m.z + k.z) * (m.w + k.w);
-        }
+        for (unsigned nth = 0; nth < LANE_CHUNKS; nth++)
+            sum += chunk_sum(hashed.chunks[nth], block_key[half][chunk_index(nth)]);
         print.half[half] = warp_sum(sum);
     }
     return print;
 }
 
+/* That of the bytes which a store has taken, given what it was before. */
+DEVICE fingerprint page_fingerprint_as_stored(const page &, fingerprint print)
+{
+    return print;
+}
+
+#endif
 #endif

@@ -97,16 +97,23 @@ static inline __attribute__((always_inline)) bool summarise(const struct kernel 
     return true;
 }
 
+char *arguments_pack(const struct kernel *kernel, struct arguments arguments, size_t *bytes)
+{
+    /* Too large for the stacks of some programs' threads. */
+    static char packed[MAX_ARGUMENT_BYTES];
+    *bytes = min_u64(kernel->argument_bytes, sizeof packed);
+    pack(packed, *bytes, &kernel->parameters, arguments);
+    return packed;
+}
+
 struct arguments_summary arguments_summarise(const struct kernel *kernel,
                                              struct arguments arguments,
                                              const struct extents *extents,
                                              const struct pinned *pinned)
 {
-    /* Too large for the stacks of some programs' threads. Callers are serialised. */
-    static char packed[MAX_ARGUMENT_BYTES];
     struct arguments_summary summary = {0};
-    size_t bytes = min_u64(kernel->argument_bytes, sizeof packed);
-    pack(packed, bytes, &kernel->parameters, arguments);
+    size_t bytes;
+    char *packed = arguments_pack(kernel, arguments, &bytes);
     summarise(kernel, packed, bytes, &(struct registries){extents, pinned}, &summary);
     return summary;
 }

@@ -24,6 +24,9 @@ struct arguments_summary arguments_summarise(const struct kernel *kernel,
                                              const struct extents *extents,
                                              const struct pinned *pinned);
 
+/* The bytes that the kernel gets, until the next call of either. Callers are serialised. */
+char *arguments_pack(const struct kernel *kernel, struct arguments arguments, size_t *bytes);
+
 /* The same digest without the registries, for any thread at any time. False if they are needed. */
 bool arguments_digest_alone(const struct kernel *kernel, struct arguments arguments,
                             uint64_t *digest);

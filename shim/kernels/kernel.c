@@ -92,8 +92,9 @@ static int fill(struct kernel *kernel, const char *name)
     }
     kernel->opaque = entry->opaque;
     kernel->unrestorable = entry->unrestorable;
+    kernel->resumption = &entry->resumption;
     return parse_layout(&kernel->parameters, entry->parameters)
-               ?: parse_layout(&kernel->read, entry->read);
+               ?: parse_layout(&kernel->read, entry->read) ?: parse_layout(&kernel->movable, entry->resumption.movable);
 }
 
 static struct kernel *create(struct modules *modules, struct module *module,

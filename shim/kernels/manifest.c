@@ -31,6 +31,27 @@ static int read_kernel(struct manifest *manifest, char *line)
     return ARRAY_PUSH(&manifest->kernels, kernel);
 }
 
+static uint64_t next_number(char **line)
+{
+    return strtoull(next_field(line) ?: "0", NULL, 10);
+}
+
+/* The twin's text lies at `rest`. */
+static int read_resumable(struct manifest_resumption *resumption, char *line, char **rest)
+{
+    resumption->layout.thread_bytes = next_number(&line);
+    resumption->layout.block_bytes = next_number(&line);
+    resumption->movable = next_field(&line);
+    resumption->keeps_loaded_pointer = strchr(next_field(&line) ?: "", 'p');
+    uint64_t length = next_number(&line);
+    if (!*rest || !length || strnlen(*rest, length + 1) <= length)
+        return -EPROTO;
+    resumption->text = *rest;
+    (*rest)[length] = '\0';
+    *rest += length + 1;
+    return 0;
+}
+
 static int read_variable(struct manifest *manifest, char *line)
 {
     const char *name = next_field(&line), *flags = next_field(&line) ?: "";
@@ -49,8 +70,14 @@ int manifest_parse(struct manifest *manifest, struct error *error)
     while (status == 0) {
         char *line = strsep(&rest, "\n");
         const char *kind = next_field(&line);
+        struct manifest_kernel *last =
+            manifest->kernels.count ? &manifest->kernels.items[manifest->kernels.count - 1] : NULL;
         if (is(kind, "kernel")) {
             status = read_kernel(manifest, line);
+        } else if (is(kind, "resumable") && last) {
+            status = read_resumable(&last->resumption, line, &rest);
+        } else if (is(kind, "unresumable") && last) {
+            last->resumption.obstacle = line;
         } else if (is(kind, "variable")) {
             status = read_variable(manifest, line);
         } else if (is(kind, "identity") && line) {

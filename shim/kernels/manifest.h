@@ -7,17 +7,27 @@
 #include "common/array.h"
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/pause.h"
 
 /* The twin reads the addresses of the original's variables from this array, in manifest order. */
 #define TWIN_VARIABLE_TABLE "__pkft_variables"
 
 /* The texts point into the manifest's own. */
+struct manifest_resumption {
+    const char *text;     /* of its resumable twin, or NULL */
+    const char *obstacle; /* if it has safepoints and yet no such twin */
+    struct pause_layout layout;
+    const char *movable; /* as `parameters`: the words that may be other addresses at a resume */
+    bool keeps_loaded_pointer;
+};
+
 struct manifest_kernel {
     const char *name;
     const char *parameters;   /* "offset:size,...", or NULL if it has none */
     const char *read;         /* in that form, the argument bytes that it may read */
     const char *opaque;       /* NULL, or why it has no twin */
     const char *unrestorable; /* NULL, or what it does that replay cannot restore */
+    struct manifest_resumption resumption;
 };
 
 struct manifest_variable {

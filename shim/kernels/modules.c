@@ -85,6 +85,7 @@ void kernel_free(struct kernel *kernel)
     free(kernel->name);
     free(kernel->parameters.items);
     free(kernel->read.items);
+    free(kernel->movable.items);
     free(kernel);
 }
 
@@ -102,6 +103,7 @@ void modules_remove(struct modules *modules, struct module *module)
     image_release(module->image);
     free(module->kernels.items);
     free(module->twin_failure);
+    free(module->resumable_twins.items);
     free(module);
 }
 

@@ -20,6 +20,7 @@ struct module {
     bool has_variables; /* those that its kernels use are registered */
     CUmodule twin;
     char *twin_failure; /* why there will be none */
+    ARRAY(CUmodule) resumable_twins;
     ARRAY(struct kernel *) kernels;
 };
 
@@ -51,6 +52,16 @@ struct kernel {
         unsigned threads, shared_bytes; /* of the block that these were measured for */
         uint64_t original, twin;        /* blocks that the GPU holds at once */
     } residency;
+
+    const struct manifest_resumption *resumption; /* NULL if pkft did not see its code */
+    struct layout movable;
+    struct resumable_twin {
+        CUfunction function;     /* NULL if it did not load */
+        unsigned register_limit; /* with which it was last loaded, or 0 */
+        uint64_t id, attributes_seen;
+    } resumable;
+    uint64_t retries_at_commit; /* the GPU was not idle, so it is not waited for until then */
+    bool is_noted_resumable;
 };
 
 struct modules {

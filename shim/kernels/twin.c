@@ -17,19 +17,19 @@ static const CUfunction_attribute inherited[] = {
     CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
 };
 
-static int attribute_of(CUfunction function, CUfunction_attribute attribute)
+int twin_attribute(CUfunction function, CUfunction_attribute attribute)
 {
     int value = 0;
     driver.cuFuncGetAttribute(&value, attribute, function);
     return value;
 }
 
-static int bind_variables(const struct module *module, struct error *error)
+static int bind_variables(const struct module *module, CUmodule twin, struct error *error)
 {
     CUdeviceptr table;
     size_t count = module->manifest.variables.count;
-    if (!count || driver.cuModuleGetGlobal_v2(&table, NULL, module->twin, TWIN_VARIABLE_TABLE) !=
-                      CUDA_SUCCESS)
+    if (!count ||
+        driver.cuModuleGetGlobal_v2(&table, NULL, twin, TWIN_VARIABLE_TABLE) != CUDA_SUCCESS)
         return 0;
 
     CUdeviceptr *addresses = calloc(count, sizeof *addresses);
@@ -47,16 +47,23 @@ static int bind_variables(const struct module *module, struct error *error)
     return status;
 }
 
-static void load_module(struct module *module)
+int twin_load_text(const struct module *module, const char *text, CUmodule *twin,
+                   struct error *error)
 {
     struct image *image = module->image;
-    struct error error;
-    int status = DRIVER(&error, cuModuleLoadDataEx, &module->twin, module->manifest.twin,
-                        image->option_count, image->option_names, image->option_values);
+    int status = DRIVER(error, cuModuleLoadDataEx, twin, text, image->option_count,
+                        image->option_names, image->option_values);
+    if (status == 0 && (status = bind_variables(module, *twin, error)) < 0)
+        driver.cuModuleUnload(*twin);
     if (status < 0)
-        module->twin = NULL;
-    else if ((status = bind_variables(module, &error)) < 0)
-        twin_unload(module);
+        *twin = NULL;
+    return status;
+}
+
+static void load_module(struct module *module)
+{
+    struct error error;
+    int status = twin_load_text(module, module->manifest.twin, &module->twin, &error);
     if (status < 0) {
         error_set(&error, status, "its twin did not load: %s", error.text);
         module->twin_failure = strdup(error.text);
@@ -76,8 +83,8 @@ static const char *find_twin(struct kernel *kernel, CUfunction *twin)
 
     /* Loaded lazily, or with a larger stack, its launch would wait for running kernels. */
     driver.cuFuncLoad(*twin);
-    if (attribute_of(*twin, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) >
-        attribute_of(kernel->function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))
+    if (twin_attribute(*twin, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) >
+        twin_attribute(kernel->function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))
         return "its twin needs more local memory";
     return NULL;
 }
@@ -95,31 +102,34 @@ void twin_unload(struct module *module)
         return;
     driver_enter(module->context);
     driver.cuModuleUnload(module->twin);
+    while (module->resumable_twins.count)
+        driver.cuModuleUnload(module->resumable_twins.items[--module->resumable_twins.count]);
     driver_leave();
+    free(module->resumable_twins.items);
+    memset(&module->resumable_twins, 0, sizeof module->resumable_twins);
     module->twin = NULL;
 }
 
-static bool inherit_attributes(const struct modules *modules, const struct kernel *kernel)
+bool twin_inherit(const struct modules *modules, const struct kernel *kernel, CUfunction twin)
 {
     for (size_t i = 0; i < COUNT_OF(inherited); i++) {
-        int value = attribute_of(kernel->function, inherited[i]);
-        if (value != attribute_of(kernel->twin, inherited[i]) &&
-            driver.cuFuncSetAttribute(kernel->twin, inherited[i], value) != CUDA_SUCCESS)
+        int value = twin_attribute(kernel->function, inherited[i]);
+        if (value != twin_attribute(twin, inherited[i]) &&
+            driver.cuFuncSetAttribute(twin, inherited[i], value) != CUDA_SUCCESS)
             return false;
     }
     /* What is set for the function overrides what is set for the kernel. */
     uintptr_t config =
         (uintptr_t)(map_get(&modules->cache_configs, (uintptr_t)kernel->function)
                         ?: map_get(&modules->cache_configs, (uintptr_t)kernel->alias));
-    return !config ||
-           driver.cuFuncSetCacheConfig(kernel->twin, (CUfunc_cache)(config - 1)) == CUDA_SUCCESS;
+    return !config || driver.cuFuncSetCacheConfig(twin, (CUfunc_cache)(config - 1)) == CUDA_SUCCESS;
 }
 
-static uint64_t resident_blocks(CUfunction function, unsigned threads, unsigned shared_bytes)
+uint64_t twin_resident_blocks(CUfunction function, unsigned threads, unsigned shared_bytes)
 {
     int blocks = 0, multiprocessors = 0;
     CUdevice device = 0;
-    if (threads > (unsigned)attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK))
+    if (threads > (unsigned)twin_attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK))
         return 0;
     driver.cuCtxGetDevice(&device);
     driver.cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
@@ -136,10 +146,10 @@ static bool fits(struct kernel *kernel, const struct geometry *geometry)
     struct residency *known = &kernel->residency;
     if (known->threads != threads || known->shared_bytes != geometry->shared_bytes) {
         driver_enter(kernel->module->context);
-        *known =
-            (struct residency){threads, geometry->shared_bytes,
-                               resident_blocks(kernel->function, threads, geometry->shared_bytes),
-                               resident_blocks(kernel->twin, threads, geometry->shared_bytes)};
+        *known = (struct residency){
+            threads, geometry->shared_bytes,
+            twin_resident_blocks(kernel->function, threads, geometry->shared_bytes),
+            twin_resident_blocks(kernel->twin, threads, geometry->shared_bytes)};
         driver_leave();
     }
 
@@ -153,7 +163,7 @@ CUfunction twin_for_launch(struct modules *modules, struct kernel *kernel,
     if (!kernel->twin)
         return NULL;
     if (kernel->attributes_seen != modules->attribute_changes) {
-        if (!inherit_attributes(modules, kernel))
+        if (!twin_inherit(modules, kernel, kernel->twin))
             return NULL;
         kernel->attributes_seen = modules->attribute_changes;
         kernel->residency = (struct residency){0};

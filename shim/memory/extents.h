@@ -12,6 +12,7 @@
 /* The ids of allocations count up from 1. The others are digests, with one of these as top bit. */
 #define MAPPING_ID_BIT (UINT64_C(1) << 61)
 #define VARIABLE_ID_BIT (UINT64_C(1) << 62)
+#define THREADS_ID_BIT (UINT64_C(1) << 63)
 
 struct extent {
     uint64_t id;

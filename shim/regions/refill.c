@@ -114,6 +114,11 @@ static int adopt_extent(struct refill *refill, struct region *region,
 static int adopt_regions(struct refill *refill)
 {
     int status = adopt_key(refill);
+    struct extents *extents = &refill->table->extents;
+    for (struct extent *extent = extents->list.items;
+         extent < extents->list.items + extents->list.count; extent++)
+        if (extent->kind == EXTENT_THREADS && map_put(&refill->extents, extent->id, extent) < 0)
+            return error_no_memory(refill->error);
     for (size_t i = 0; i < refill->epoch->region_count && status == 0; i++)
         status = adopt_extent(refill, region_for(refill, i), &refill->saved[i]);
     return status;

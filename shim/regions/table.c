@@ -22,6 +22,8 @@ struct region *table_find(const struct region_table *table, const char *name)
 struct region *table_find_overlap(const struct region_table *table, struct range range)
 {
     size_t index = extents_search(&table->extents, range.start);
+    index += index < table->extents.list.count &&
+             table->extents.list.items[index].kind == EXTENT_THREADS;
     if (index == table->extents.list.count || table->extents.list.items[index].address >= range.end)
         return NULL;
     struct region *region = table->list.items;

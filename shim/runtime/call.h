@@ -57,6 +57,8 @@ struct call {
             CUfunction function; /* in and out */
             struct geometry geometry;
             struct arguments arguments;
+            bool is_cooperative;
+            const CUlaunchConfig *config; /* or NULL */
             struct step step;
         } launch;
         struct {

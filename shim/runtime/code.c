@@ -88,7 +88,10 @@ static bool before_unload(struct call *call)
 {
     for (struct module *module;
          (module = modules_find(&runtime.modules, call->code.module, call->code.library, NULL));) {
-        struct module twin_only = {.context = module->context, .twin = module->twin};
+        struct module twin_only = {.context = module->context,
+                                   .twin = module->twin,
+                                   .resumable_twins = module->resumable_twins};
+        module->resumable_twins.items = NULL;
         forget(module);
         runtime_unlock();
         twin_unload(&twin_only);

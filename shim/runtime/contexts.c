@@ -11,6 +11,7 @@
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/restore.h"
+#include "shim/runtime/resumable_flights.h"
 #include "shim/runtime/taping.h"
 
 struct context *context_after(struct context *previous)
@@ -226,6 +227,7 @@ static void tear_down(struct context *context)
     }
     /* Mappings outlive their context, so the arena's and the cards' must be undone. */
     arena_release(&context->arena);
+    flights_forget_context(context);
     epochs_drop_context(&runtime.epochs, context->slot);
     streams_release(&context->streams);
     free(context->retired.items);

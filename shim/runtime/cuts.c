@@ -6,7 +6,6 @@
 #include "common/message.h"
 #include "common/units.h"
 #include "shim/driver/wait.h"
-#include "shim/epoch/capture.h"
 #include "shim/runtime/allocations.h"
 #include "shim/runtime/answers.h"
 #include "shim/runtime/contexts.h"
@@ -15,7 +14,9 @@
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mappings.h"
 #include "shim/runtime/outage.h"
+#include "shim/runtime/pauses.h"
 #include "shim/runtime/pump.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/session.h"
 #include "shim/runtime/taping.h"
 
@@ -55,7 +56,7 @@ static struct moment this_moment(void)
     return (struct moment){clock_now_ns(), runtime.launches};
 }
 
-static const char *obstacle(void)
+const char *cuts_obstacle(void)
 {
     if (runtime.captures.count)
         return "a stream capture is under way";
@@ -64,39 +65,37 @@ static const char *obstacle(void)
     return NULL;
 }
 
-static void skip(const char *reason, uint64_t cost_ns)
+static void skip(const char *reason, uint64_t cost_ns, bool is_urgent)
 {
     static bool has_warned;
+    bool is_overdue = governor_is_overdue(&runtime.governor, clock_now_ns());
     governor_note_skip(&runtime.governor, this_moment(), cost_ns);
     demand_due_ns = runtime.governor.due.now_ns;
-    if (has_warned || !is_recording() || !governor_is_overdue(&runtime.governor, clock_now_ns()))
+    if (has_warned || !is_recording() || !(is_overdue || is_urgent))
         return;
     has_warned = true;
     message("no epoch has been possible for %s: %s",
-            format_duration(runtime.settings.max_interval_ns).text, reason);
+            format_duration(is_overdue ? runtime.settings.max_interval_ns : LONG_KERNEL_NS).text,
+            reason);
 }
 
-/* The gate is held and the streams are idle. */
-static void capture(void)
+void cuts_skip(const char *reason, uint64_t cost_ns)
 {
-    bool goes_by_count = runtime.settings.interval_launches != 0;
-    struct error error;
-    if (!keep_protection(epochs_wait(&runtime.epochs, epochs_is_ready, &error), &error))
-        return;
+    skip(reason, cost_ns, false);
+}
 
-    launches_load_deferred_twins();
-    allocations_reclaim_idle();
+int cuts_capture(struct capture_request request, struct error *error)
+{
     taping_write_facts();
     answers_write_failed_polls();
     pump_limit_tape();
     if (demand == DEMAND_NOW)
         runtime.epochs.open.flags |= CUT_REQUESTED;
-    struct capture_request request = {goes_by_count || demand == DEMAND_NOW, runtime.calls,
-                                      runtime.launches, session_age_ns(), 0};
-    struct capture_result result;
-    if (!is_recording() ||
-        !keep_protection(capture_epoch(&runtime.epochs, request, &result, &error), &error))
-        return;
+    request.must_close |= demand == DEMAND_NOW;
+    struct capture_result result = {0};
+    int status = is_recording() ? capture_epoch(&runtime.epochs, request, &result, error) : 0;
+    if (status < 0)
+        return status;
 
     /* An open epoch stays due, and is cut again as soon as its pre-copy has ended. */
     runtime.has_new_work = !result.is_committed;
@@ -105,6 +104,22 @@ static void capture(void)
         demand = DEMAND_NONE;
     }
     pump_nudge();
+    return 0;
+}
+
+/* The gate is held and the streams are idle. */
+static void capture(void)
+{
+    struct error error;
+    if (!keep_protection(epochs_wait(&runtime.epochs, epochs_is_ready, &error), &error))
+        return;
+
+    launches_load_deferred_twins();
+    allocations_reclaim_idle();
+    flights_land();
+    struct capture_request request = {runtime.settings.interval_launches != 0, runtime.calls,
+                                      runtime.launches, session_age_ns(), 0};
+    keep_protection(cuts_capture(request, &error), &error);
 }
 
 static bool is_due(enum occasion occasion)
@@ -148,12 +163,16 @@ void cuts_consider(enum occasion occasion)
 
     uint64_t started_ns = clock_now_ns();
     bool is_overdue = governor_is_overdue(&runtime.governor, started_ns);
-    if (obstacle() || !cuts_join(is_overdue ? OVERDUE_JOIN_LIMIT_NS : JOIN_LIMIT_NS)) {
-        skip(obstacle() ?: "the program's kernels do not end", clock_now_ns() - started_ns);
+    bool may_pause = occasion == IN_BACKGROUND || !runtime.settings.interval_launches, is_long;
+    uint64_t limit_ns = is_overdue ? OVERDUE_JOIN_LIMIT_NS : JOIN_LIMIT_NS;
+    if (cuts_obstacle() || !cuts_join(may_pause ? pauses_limit_join(limit_ns) : limit_ns)) {
+        const char *reason = resumable_explain(&is_long);
+        if (!may_pause || !pauses_request())
+            skip(cuts_obstacle() ?: reason, clock_now_ns() - started_ns, is_long);
         return;
     }
-    if (obstacle())
-        skip(obstacle(), 0);
+    if (cuts_obstacle())
+        cuts_skip(cuts_obstacle(), 0);
     else if (epochs_next_tracker(&runtime.epochs, NULL))
         capture();
     gate_release();

@@ -4,6 +4,7 @@
 #define PKFT_SHIM_RUNTIME_CUTS_H
 
 #include "common/clock.h"
+#include "shim/epoch/capture.h"
 #include "shim/runtime/governor.h"
 
 /* How long submissions are held for the program's streams to end. */
@@ -24,5 +25,10 @@ void cuts_demand(enum demand urgency);
 
 /* Cuts, if the governor wants it or it has been demanded. */
 void cuts_consider(enum occasion occasion);
+
+/* The parts of that which a cut inside a kernel shares. */
+const char *cuts_obstacle(void);
+int cuts_capture(struct capture_request request, struct error *error);
+void cuts_skip(const char *reason, uint64_t cost_ns);
 
 #endif

@@ -10,6 +10,7 @@
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/mode.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/taping.h"
 #include "shim/runtime/work.h"
 
@@ -189,7 +190,8 @@ static bool was_plain(const struct call *call)
 {
     return succeeded(call) && is_recording() && runtime.mode == &replay_mode &&
            call->flags == (CALL_TAPED | CALL_WORK) && step_is_kernel(&call->launch.step) &&
-           call->stream != CU_STREAM_PER_THREAD && !runtime.captures.count;
+           call->stream != CU_STREAM_PER_THREAD && !runtime.captures.count &&
+           !resumable_needs_lock(call);
 }
 
 static void open_route(const struct call *call)

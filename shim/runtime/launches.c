@@ -13,6 +13,7 @@
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/work.h"
 
 /* A join for a twin has failed, and no other is tried before the next cut. */
@@ -127,22 +128,25 @@ static void prepare_launch(struct call *call)
         driver_leave();
 
     call->launch.step = launches_unknown_kernel();
-    if (!kernel)
-        return;
-    call->label.subject = kernel->name;
-    call->launch.function = launches_describe(kernel, &call->launch.geometry,
-                                              call->launch.arguments, &call->launch.step)
-                                ?: call->launch.function;
+    if (kernel) {
+        call->label.subject = kernel->name;
+        call->launch.function = launches_describe(kernel, &call->launch.geometry,
+                                                  call->launch.arguments, &call->launch.step)
+                                    ?: call->launch.function;
+    }
+    resumable_prepare(call, kernel);
 }
 
 static bool before_launch(struct call *call)
 {
-    return work_before(call, (struct work){.steps = &(struct steps){&call->launch.step, 1, 1}});
+    return work_before(call, (struct work){.steps = &(struct steps){&call->launch.step, 1, 1}}) &&
+           !resumable_take_over(call);
 }
 
 static void after_launch(struct call *call)
 {
     work_after(call, (struct work){.steps = &(struct steps){&call->launch.step, 1, 1}});
+    resumable_finish(call);
 }
 
 const struct call_kind launch_call = {

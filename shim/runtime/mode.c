@@ -5,6 +5,7 @@
 
 #include "shim/runtime/cuts.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/pauses.h"
 #include "shim/runtime/state.h"
 
 #define IDLE_PERIOD_NS (20 * MILLISECOND)
@@ -37,7 +38,7 @@ static void describe_branch(struct log_branch_info *info)
 static uint64_t take_turn(void)
 {
     cuts_consider(IN_BACKGROUND);
-    return IDLE_PERIOD_NS;
+    return pauses_attend(IDLE_PERIOD_NS);
 }
 
 const struct mode_hooks replay_mode = {

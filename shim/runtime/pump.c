@@ -13,6 +13,7 @@
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
 #include "shim/runtime/outage.h"
+#include "shim/runtime/pauses.h"
 #include "shim/runtime/state.h"
 
 #define BUSY_PERIOD_NS (200 * MICROSECOND)
@@ -75,6 +76,7 @@ static void *run(void *unused)
         rest(is_busy() ? BUSY_PERIOD_NS : idle_period_ns);
     }
 
+    pauses_dismiss();
     for (uint64_t deadline = clock_now_ns() + STUCK_NS; !runtime.is_exiting && has_more_to_send() &&
                                                         clock_now_ns() < deadline &&
                                                         epochs_advance(&runtime.epochs, NULL) == 0;)

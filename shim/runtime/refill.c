@@ -11,6 +11,7 @@
 #include "shim/driver/wait.h"
 #include "shim/epoch/apply.h"
 #include "shim/runtime/restore.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/state.h"
 
 /* Where one of the epoch's extents goes. */
@@ -82,8 +83,10 @@ static int match_variable(struct refill *refill, const struct log_extent *logged
 static int match_memory(struct refill *refill, const struct log_extent *logged,
                         struct target *target)
 {
-    struct extent *extent = target->extent = extents_find(&runtime.extents, logged->address);
-    if (extent && extent->id == logged->id && extent->address == logged->address &&
+    uint64_t address =
+        logged->kind == EXTENT_THREADS ? resumable_threads_address() : logged->address;
+    struct extent *extent = target->extent = extents_find(&runtime.extents, address);
+    if (extent && extent->id == logged->id && extent->address == address &&
         extent->length == logged->length)
         return 0;
     return error_set(refill->error, -EILSEQ,
@@ -212,11 +215,12 @@ int refill(const struct log *log, const struct log_epoch *epoch, const struct pl
     if (!state.targets)
         return error_no_memory(error);
 
-    int status = log_read_extents(log, epoch, &state.logged, error) ?: match_extents(&state, player)
+    int status = log_read_extents(log, epoch, &state.logged, error) ?: resumable_adopt_threads(state.logged, epoch->extent_count, error) ?: match_extents(&state, player)
         ?: note_pinned(&state, player) ?: apply_epoch(&runtime.epochs, &state.source, error);
     for (size_t i = 0; i < epoch->extent_count && status == 0; i++)
         status = settle(&state.targets[i], error);
 
+    status = status ?: resumable_check_threads(error);
     ranges_release(&state.moved);
     free(state.logged);
     free(state.targets);

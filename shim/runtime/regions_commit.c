@@ -11,6 +11,7 @@
 #include "shim/runtime/gate.h"
 #include "shim/runtime/launches.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/pauses.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/regions.h"
 #include "shim/runtime/session.h"
@@ -201,15 +202,42 @@ static int begin_without_resume(uint64_t step, struct error *error)
     return status;
 }
 
+struct paused_step {
+    uint64_t step;
+    const void *blob;
+    size_t blob_bytes;
+};
+
+static int cut_paused(void *context, struct error *error)
+{
+    const struct paused_step *paused = context;
+    int status = regions_check_protection(error) ?: table_check_memory(&handle->table, error);
+    if (status < 0)
+        return status;
+    regions_collect_writes();
+    runtime.epochs.is_concurrent &= !flights_is_alone();
+    daemon_send_blob(&runtime.daemon, paused->blob, paused->blob_bytes);
+    status = cut(paused->step, error);
+    return status == -ECANCELED ? status : regions_judge(status, error);
+}
+
 static int commit_when_ready(CUstream stream, uint64_t step, const void *blob, size_t blob_bytes,
                              struct error *error)
 {
-    int status = await_stream(stream, error) ?: begin_without_resume(step, error)
+    bool is_inside = flights_first() != NULL;
+    int status = (is_inside && flights_hold_up(stream) ? 0 : await_stream(stream, error)) ?: begin_without_resume(step, error)
         ?: regions_await(poll_ready, NULL, max_u64(runtime.settings.max_interval_ns, STUCK_NS),
                          "the step before to become durable", error)
         ?: table_check_memory(&handle->table, error);
     if (status < 0)
         return status;
+
+    if (is_inside || flights_first()) {
+        status = pauses_cut_now(cut_paused, &(struct paused_step){step, blob, blob_bytes}, error);
+        if (status == -ESRCH) /* the kernel has ended meanwhile */
+            return commit_when_ready(stream, step, blob, blob_bytes, error);
+        return status == -ECANCELED ? -EAGAIN : status;
+    }
 
     /* Loading code waits for running kernels. */
     if (regions_collect_writes()) {

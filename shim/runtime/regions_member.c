@@ -85,6 +85,7 @@ static int describe_join(const struct pkft_options *options, struct channel_requ
     request->join = regions_tool_flags() & RESUME_FOLLOW ? JOIN_AS_STANDBY : JOIN_AS_OWNER;
     request->rank = handle->rank.number;
     request->ranks = handle->rank.count;
+    runtime.cuts_in_kernels = options->flags & PKFT_INSIDE_KERNELS;
     request->keep = options->flags & PKFT_KEEP_UNTIL_RELEASED ? 0 : request->keep;
     /* The daemon refuses a name that is too long, even once it has been cut short here. */
     snprintf(request->name, sizeof request->name, "%s", name);

@@ -10,6 +10,7 @@
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
+#include "shim/runtime/pauses.h"
 #include "shim/runtime/regions.h"
 #include "shim/runtime/session.h"
 
@@ -290,8 +291,11 @@ static uint64_t take_turn(void)
 {
     struct epochs *epochs = &runtime.epochs;
     struct error error;
+    if (!regions.handle.is_committing)
+        pauses_dismiss();
+    /* The executor may find no room beside a resumable kernel. */
     if (regions.handle.standing != STANDING_LIVE || epochs->pauses || !is_protected() ||
-        !keep_protection(probe_gpus(&error), &error) || regions.context_syncs)
+        !keep_protection(probe_gpus(&error), &error) || regions.context_syncs || flights_first())
         return PROBE_PERIOD_NS;
 
     if (clock_now_ns() - regions.audited_ns >= IDLE_AUDIT_NS) {

@@ -13,6 +13,7 @@
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/regions.h"
+#include "shim/runtime/resumable_launches.h"
 
 #define READ_CHUNK_BYTES (8 * MIB)
 
@@ -78,8 +79,14 @@ static int judge_gpu(int status, struct error *error)
 
 static int refill(const struct log_epoch *epoch, struct error *error)
 {
-    return judge_gpu(regions_refill(&handle->table, handle->log, epoch, &handle->held_epoch, error),
-                     error);
+    struct log_extent *extents = NULL;
+    int status = log_read_extents(handle->log, epoch, &extents, error)
+                     ?: resumable_adopt_threads(extents, epoch->extent_count, error);
+    free(extents);
+    return status
+               ?: judge_gpu(regions_refill(&handle->table, handle->log, epoch, &handle->held_epoch,
+                                           error),
+                            error);
 }
 
 /* A follower can see a commit that then fails to become durable, and whose number is used again. */
@@ -161,6 +168,8 @@ int regions_resume(uint64_t *step, struct buffer *blob, struct error *error)
 {
     int status = resume(step, blob, error);
     handle->held_epoch = 0;
+    if (status < 0 && handle->standing != STANDING_LIVE)
+        resumable_adopt_threads(NULL, 0, NULL);
     if (status < 0 && handle->standing == STANDING_REHEARSAL) {
         message("cannot rehearse: %s", error->text);
         regions_report(RESUME_FAILED, status);

@@ -22,6 +22,7 @@
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/refill.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/session.h"
 #include "shim/runtime/state.h"
 
@@ -173,6 +174,7 @@ static int open_log(struct error *error)
         ?: log_choose_epoch(restore.log, wanted_epoch(), &restore.epoch, error)
         ?: check_versions(&restore.epoch->branch->info, error)
         ?: log_read_tape(restore.log, restore.epoch, &restore.player.tape, error)
+        ?: resumable_open_tape(restore.epoch, &restore.player.tape, error)
         ?: player_open(&restore.player, error);
 }
 
@@ -355,6 +357,10 @@ void restore_go_live_if_done(void)
     if (is_rehearsal())
         resume_end_rehearsal(&restore.resume, restore.offer, &restore.identity);
 
+    struct error error;
+    int status = resumable_continue(&error);
+    if (status < 0)
+        restore_fail(status, "%s", error.text);
     runtime.launches = restore.epoch->cut.launches;
     runtime.replayed_tape_bytes = restore.epoch->total_tape_bytes;
     player_close(&restore.player);

@@ -65,6 +65,7 @@ extern struct runtime {
     struct daemon daemon;
     struct recorder recorder;
     bool is_logging;          /* the daemon has a branch, and the pump runs */
+    bool cuts_in_kernels;     /* in regions mode, the program has asked for that */
     bool has_new_work;        /* since the last capture */
     uint64_t calls, launches; /* since the run began */
     uint64_t replayed_tape_bytes;

@@ -12,6 +12,7 @@
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mode.h"
 #include "shim/runtime/restore.h"
+#include "shim/runtime/resumable_flights.h"
 #include "shim/runtime/taping.h"
 #include "shim/tape/transfers.h"
 
@@ -162,11 +163,13 @@ static void replay(struct call *call, struct work work)
 
 bool work_before(struct call *call, struct work work)
 {
+    flights_begin_work(call, work.steps);
     return runtime.mode->before_work(call, work);
 }
 
 void work_after(struct call *call, struct work work)
 {
+    flights_end_work(work.steps);
     runtime.mode->after_work(call, work);
 }
 

@@ -24,6 +24,8 @@ enum tape_type {
     TAPE_VARIABLE = 5,
     /* `size` polls of the thread `label` failed after its first `address` calls. The last holds. */
     TAPE_FAILED_POLLS = 6,
+    /* Only the first `size` calls before this entry count: the run went on from inside a kernel. */
+    TAPE_REWIND = 7,
 };
 
 /* The `data` of a call that takes the `size` addresses from `address` for itself. */

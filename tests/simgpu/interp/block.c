@@ -7,11 +7,22 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "tests/simgpu/base/random.h"
 #include "tests/simgpu/interp/machine.h"
 
 enum {
     STORAGE_ALIGNMENT = 64
 };
+
+uint64_t moving_windows[3];
+
+__attribute__((constructor)) static void place_windows(void)
+{
+    const uint64_t places = (INTERP_RESERVED_END - INTERP_RESERVED_START) / WINDOW_BYTES / 4;
+    for (uint64_t i = 0; i < COUNT_OF(moving_windows); i++)
+        moving_windows[i] =
+            INTERP_RESERVED_START + ((i + 1) * places + entropy() % places) * WINDOW_BYTES;
+}
 
 static void *allocate_filled(size_t bytes, uint8_t fill)
 {

@@ -39,11 +39,13 @@ struct operand {
     int32_t low, high;
 };
 
-/* Where the parts of the generic address space lie that are not the caller's. */
+/* Where the parts of the generic address space lie that are not the caller's. As on hardware, the
+ * first three differ between processes. */
+extern uint64_t moving_windows[3];
 #define WINDOW_BYTES (UINT64_C(1) << 32)
-#define SHARED_WINDOW (INTERP_RESERVED_START + 1 * WINDOW_BYTES)
-#define LOCAL_WINDOW (INTERP_RESERVED_START + 2 * WINDOW_BYTES)
-#define PARAM_WINDOW (INTERP_RESERVED_START + 3 * WINDOW_BYTES)
+#define SHARED_WINDOW (moving_windows[0])
+#define LOCAL_WINDOW (moving_windows[1])
+#define PARAM_WINDOW (moving_windows[2])
 #define FUNCTION_WINDOW (INTERP_RESERVED_START + 4 * WINDOW_BYTES)
 
 enum space {
@@ -56,16 +58,12 @@ enum space {
 
 static ALWAYS_INLINE enum space space_of_generic(uint64_t address)
 {
-    switch (address & ~(WINDOW_BYTES - 1)) {
-    case SHARED_WINDOW:
+    uint64_t window = address & ~(WINDOW_BYTES - 1);
+    if (window == SHARED_WINDOW)
         return SPACE_SHARED;
-    case LOCAL_WINDOW:
+    if (window == LOCAL_WINDOW)
         return SPACE_LOCAL;
-    case PARAM_WINDOW:
-        return SPACE_PARAM;
-    default:
-        return SPACE_GLOBAL;
-    }
+    return window == PARAM_WINDOW ? SPACE_PARAM : SPACE_GLOBAL;
 }
 
 enum op_kind {

@@ -338,10 +338,30 @@ static void decode_unpack(struct decoder *decoder, enum ptx_type type)
     }
 }
 
+static void decode_widest_move(struct decoder *decoder)
+{
+    bool packs = operand_at(decoder, 1)->kind == PTX_OPERAND_VECTOR;
+    const struct ptx_operand *halves = operand_at(decoder, packs),
+                             *whole = operand_at(decoder, !packs);
+    if (halves->kind != PTX_OPERAND_VECTOR || halves->count != 2 || !ptx_is_register(whole) ||
+        whole->variable->type != PTX_TYPE_B128) {
+        reject_unsupported(decoder, "this form of a 128-bit move");
+        return;
+    }
+    for (uint32_t i = 0; i < 2; i++) {
+        struct operand half = operand_of_part(decoder, whole->variable, whole->index, i);
+        EMIT(decoder, "mov", PTX_TYPE_B64,
+             packs ? half : operand_output(decoder, &halves->items[i], PTX_TYPE_B64),
+             packs ? operand_input(decoder, &halves->items[i], PTX_TYPE_B64) : half);
+    }
+}
+
 static void decode_move(struct decoder *decoder)
 {
-    if (decoder->instruction->operand_count == 2 &&
-        operand_at(decoder, 1)->kind == PTX_OPERAND_VECTOR)
+    if (decoder->instruction->operand_count == 2 && take_modifier(decoder, "b128"))
+        decode_widest_move(decoder);
+    else if (decoder->instruction->operand_count == 2 &&
+             operand_at(decoder, 1)->kind == PTX_OPERAND_VECTOR)
         decode_pack(decoder, take_type(decoder, BIT_TYPES));
     else if (decoder->instruction->operand_count == 2 &&
              operand_at(decoder, 0)->kind == PTX_OPERAND_VECTOR)

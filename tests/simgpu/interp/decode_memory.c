@@ -323,7 +323,7 @@ static void decode_prefetch(struct decoder *decoder)
 
 static void decode_convert_address(struct decoder *decoder)
 {
-    static const uint64_t windows[] = {
+    const uint64_t windows[] = {
         [SPACE_SHARED] = SHARED_WINDOW, [SPACE_LOCAL] = LOCAL_WINDOW, [SPACE_PARAM] = PARAM_WINDOW};
     bool leaves_generic = take_modifier(decoder, "to");
     enum space space = take_space(decoder);

@@ -104,6 +104,9 @@ struct operand operand_constant(struct decoder *decoder, uint64_t value);
 /* A new register, which only the current instruction may use. Write it, then read as_input() of it.
  */
 struct operand operand_temporary(struct decoder *decoder, enum ptx_type type);
+/* An element of a vector register, or a half of a .b128. */
+struct operand operand_of_part(struct decoder *decoder, const struct ptx_variable *variable,
+                               uint32_t index, uint32_t part);
 struct operand operand_of_register(struct decoder *decoder, const struct ptx_variable *variable,
                                    uint32_t index);
 struct operand operand_input(struct decoder *decoder, const struct ptx_operand *operand,

@@ -175,6 +175,16 @@ static void add_kernel(struct decoder *decoder, struct interp_kernel *kernel)
     decoder_check(decoder, ARRAY_PUSH(&decoder->module->kernels, *kernel));
 }
 
+/* A vector or a .b128 register has up to four parts, each with slots of its own. */
+static int32_t most_register_parts(const struct ptx_function *source)
+{
+    for (const struct ptx_statement *each = source->body; each; each = each->next)
+        if (each->kind == PTX_STATEMENT_VARIABLE && each->variable->space == PTX_SPACE_REG &&
+            (each->variable->vector > 1 || each->variable->type == PTX_TYPE_B128))
+            return 4;
+    return 1;
+}
+
 static bool calls_own_functions(const struct ptx_function *source)
 {
     for (const struct ptx_statement *statement = source->body; statement;
@@ -205,7 +215,8 @@ static void begin_function(struct decoder *decoder, const struct ptx_function *s
     decoder->kernel_shared =
         (struct layout){.bytes = decoder->makes_calls ? decoder->functions_shared.bytes : 0};
     decoder->frame = (struct layout){.alignment = MIN_ALIGNMENT};
-    decoder->first_temporary = SLOT_FIRST_REGISTER + 2 * (int32_t)source->register_count;
+    decoder->first_temporary =
+        SLOT_FIRST_REGISTER + 2 * most_register_parts(source) * (int32_t)source->register_count;
     decoder->next_temporary = decoder->first_temporary;
     decoder->label_ops.count = 0;
     leave_instruction(decoder);

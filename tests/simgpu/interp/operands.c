@@ -37,15 +37,26 @@ struct operand operand_temporary(struct decoder *decoder, enum ptx_type type)
     return (struct operand){low, type_bits(type) == 64 ? decoder->next_temporary++ : SLOT_SINK};
 }
 
+struct operand operand_of_part(struct decoder *decoder, const struct ptx_variable *variable,
+                               uint32_t index, uint32_t part)
+{
+    int32_t low = SLOT_FIRST_REGISTER + 2 * (int32_t)(part * decoder->source->register_count +
+                                                      variable->first_register + index);
+    if (variable->function != decoder->source || low >= decoder->first_temporary) {
+        reject_unsupported(decoder,
+                           "registers at module scope, or wide ones as parameters, such as %s",
+                           variable->name);
+        return NO_INPUT;
+    }
+    return (struct operand){low, ptx_type_bytes(variable->type) >= 8 ? low + 1 : SLOT_SINK};
+}
+
 struct operand operand_of_register(struct decoder *decoder, const struct ptx_variable *variable,
                                    uint32_t index)
 {
     if (variable->vector > 1 || ptx_type_bytes(variable->type) > 8)
-        reject_unsupported(decoder, "vector and .b128 registers, such as %s", variable->name);
-    if (variable->function != decoder->source)
-        reject_unsupported(decoder, "registers at module scope, such as %s", variable->name);
-    int32_t low = SLOT_FIRST_REGISTER + 2 * (int32_t)(variable->first_register + index);
-    return (struct operand){low, type_bits(variable->type) == 64 ? low + 1 : SLOT_SINK};
+        reject_unsupported(decoder, "whole vector and .b128 registers, such as %s", variable->name);
+    return operand_of_part(decoder, variable, index, 0);
 }
 
 static bool is_register(const struct ptx_operand *operand)
@@ -62,6 +73,12 @@ static struct operand checked_register(struct decoder *decoder, const struct ptx
     if (!fits || (declared == PTX_TYPE_PRED) != (type == PTX_TYPE_PRED))
         reject_invalid(decoder, "%s is a .%s register, where .%s is needed", operand->name,
                        ptx_type_name(declared), ptx_type_name(type));
+    const char *const axes = "xyzw", *axis = operand->component && !operand->component[1]
+                                                 ? strchr(axes, *operand->component)
+                                                 : NULL;
+    if (axis && !operand->minus && operand->variable->vector > 1 &&
+        axis - axes < operand->variable->vector)
+        return operand_of_part(decoder, operand->variable, operand->index, (uint32_t)(axis - axes));
     if (operand->component || operand->minus)
         reject_unsupported(decoder, "parts and negations of registers, such as %s", operand->name);
     return operand_of_register(decoder, operand->variable, operand->index);

@@ -32,21 +32,23 @@ static void link_library(const char *sections, const char *contents)
 Test(report, text_gives_kernels_and_then_totals_by_reason)
 {
     write_text("k.ptx", module);
-    cr_assert_str_eq(run("pkft-ptx report k.ptx"),
-                     "On sm_80, from PTX for sm_80: 1 tracked, 3 opaque, 2 unrestorable\n"
-                     "  tracked  a\n"
-                     "  opaque   b\n"
-                     "           because it uses `new`, which is not a known instruction\n"
-                     "  opaque   c\n"
-                     "           because it calls the external function `free`\n"
-                     "           unrestorable, because it calls `free` on the device\n"
-                     "  opaque   d\n"
-                     "           because it calls the external function `free`\n"
-                     "           unrestorable, because it calls `free` on the device\n"
-                     "\nTotal on sm_80, in 1 module: 1 tracked, 3 opaque, 2 unrestorable\n"
-                     "        2  opaque: calls the external function `free`\n"
-                     "        1  opaque: uses `new`, which is not a known instruction\n"
-                     "        2  unrestorable: calls `free` on the device\n");
+    cr_assert_str_eq(
+        run("pkft-ptx report k.ptx"),
+        "On sm_80, from PTX for sm_80: 1 tracked, 3 opaque, 2 unrestorable\n"
+        "  tracked  a\n"
+        "           not resumable, because it has no `grid.sync()` or `pkft_safepoint()`\n"
+        "  opaque   b\n"
+        "           because it uses `new`, which is not a known instruction\n"
+        "  opaque   c\n"
+        "           because it calls the external function `free`\n"
+        "           unrestorable, because it calls `free` on the device\n"
+        "  opaque   d\n"
+        "           because it calls the external function `free`\n"
+        "           unrestorable, because it calls `free` on the device\n"
+        "\nTotal on sm_80, in 1 module: 1 tracked, 3 opaque, 2 unrestorable\n"
+        "        2  opaque: calls the external function `free`\n"
+        "        1  opaque: uses `new`, which is not a known instruction\n"
+        "        2  unrestorable: calls `free` on the device\n");
 }
 
 Test(report, fatbins_are_found_in_each_section_that_is_known_to_hold_them)

@@ -1,0 +1,152 @@
+/* cases NAME [ARGUMENT...]: programs around a persistent kernel. With TEST_HOLD they do not end. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/buffer.h"
+#include "examples/persistent/gpu.h"
+
+enum {
+    BLOCKS = 4,
+    THREADS = 64,
+    BYTES = BLOCKS * THREADS * sizeof(unsigned)
+};
+
+extern const char kernels_ptx[];
+
+static CUmodule module;
+static CUcontext context;
+
+static CUfunction find(const char *name)
+{
+    CUfunction kernel;
+    CHECK(cuModuleGetFunction(&kernel, module, name));
+    return kernel;
+}
+
+static CUstream new_stream(unsigned flags)
+{
+    CUstream stream;
+    CHECK(cuStreamCreate(&stream, flags));
+    return stream;
+}
+
+static void stir(void *words, unsigned rounds, CUstream stream)
+{
+    CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    CUlaunchConfig config = {BLOCKS, 1, 1, THREADS, 1, 1, 0, stream, &cooperative, 1};
+    CHECK(cuLaunchKernelEx(&config, find("stir"), (void *[]){&words, &rounds}, NULL));
+}
+
+static void triple(void *words, CUstream stream)
+{
+    CHECK(cuLaunchKernel(find("triple"), BLOCKS, 1, 1, THREADS, 1, 1, 0, stream, (void *[]){&words},
+                         NULL));
+}
+
+static void print(const void *words, size_t bytes)
+{
+    printf("%016" PRIx64 "\n", gpu_hash(words, bytes));
+}
+
+static void *synchronise(void *stream)
+{
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuStreamSynchronize(stream));
+    CHECK(cuCtxSynchronize());
+    return NULL;
+}
+
+/* Behind each long kernel wait a kernel, a fill, a download and two threads. */
+static void run_queued(char **arguments)
+{
+    CUstream stream = new_stream(CU_STREAM_DEFAULT);
+    unsigned *words = gpu_upload(NULL, BYTES), *early, *middle;
+    CHECK(cuMemAllocHost((void **)&early, 2 * (size_t)BYTES));
+    middle = early + BYTES / sizeof *early;
+    (void)arguments;
+    triple(words, stream);
+    triple(words, stream);
+    CHECK(cuMemcpyDtoHAsync(early, (CUdeviceptr)words, BYTES, stream));
+
+    stir(words, 2, stream);
+    triple(words, stream);
+    CHECK(cuMemcpyDtoHAsync(middle, (CUdeviceptr)words, BYTES, stream));
+    unsigned *late = gpu_upload(NULL, BYTES);
+    CHECK(cuMemsetD32Async((CUdeviceptr)words, 5, 7, stream));
+    stir(words, 2, stream);
+    CHECK(cuMemcpyDtoDAsync((CUdeviceptr)late, (CUdeviceptr)words, BYTES, stream));
+    triple(late, NULL);
+
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, synchronise, stream) == 0 ? CUDA_SUCCESS
+                                                                  : CUDA_ERROR_OPERATING_SYSTEM);
+    print(late, BYTES);
+    pthread_join(thread, NULL);
+    printf("%u %u\n", early[100], middle[100]);
+}
+
+/* KERNEL VALUE [rival]: it runs until the file `release` exists. A rival writes beside it. */
+static void run_held(char **arguments)
+{
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING), side = new_stream(CU_STREAM_NON_BLOCKING);
+    unsigned *words = gpu_upload(NULL, BYTES), *flag = gpu_upload(NULL, 2 * sizeof *flag);
+    unsigned value = (unsigned)strtoul(arguments[1], NULL, 10);
+    CHECK(cuCtxSynchronize());
+    CHECK(cuLaunchKernel(find(arguments[0]), BLOCKS, 1, 1, THREADS, 1, 1, 0, stream,
+                         (void *[]){&words, &flag, &value}, NULL));
+    if (arguments[2])
+        CHECK(cuMemsetD32Async((CUdeviceptr)(flag + 1), 1, 1, side));
+    while (access("release", F_OK) != 0)
+        usleep(5000);
+    CHECK(cuMemsetD32Async((CUdeviceptr)flag, 1, 1, side));
+    CHECK(cuCtxSynchronize());
+    print(words, BYTES);
+}
+
+/* FILE GRID-X GRID-Y BLOCK-X BLOCK-Y SHARED-BYTES: its kernel gets 16 bytes for each thread, and
+ * then a page. A GRID-X of 0 fills the GPU. */
+static void run_generated(char **arguments)
+{
+    struct buffer text = {0};
+    unsigned sizes[5];
+    CHECK(buffer_read_file(&text, arguments[0]) == 0 ? CUDA_SUCCESS : CUDA_ERROR_FILE_NOT_FOUND);
+    for (unsigned i = 0; i < 5; i++)
+        sizes[i] = (unsigned)strtoul(arguments[i + 1], NULL, 10);
+    CUfunction kernel = gpu_load(text.bytes, "generated");
+    buffer_release(&text);
+    sizes[0] = sizes[0] ?: gpu_resident_blocks(kernel, sizes[2] * sizes[3]);
+
+    size_t bytes = (size_t)sizes[0] * sizes[1] * sizes[2] * sizes[3] * 16;
+    void *own = gpu_upload(NULL, bytes), *common = gpu_upload(NULL, 4096);
+    CHECK(cuLaunchCooperativeKernel(kernel, sizes[0], sizes[1], 1, sizes[2], sizes[3], 1, sizes[4],
+                                    NULL, (void *[]){&own, &common}));
+    print(own, bytes);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int least_arguments;
+        void (*run)(char **arguments);
+    } cases[] = {{"queued", 0, run_queued}, {"held", 2, run_held}, {"generated", 6, run_generated}};
+
+    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
+        if (strcmp(argv[1], cases[i].name) != 0 || argc - 2 < cases[i].least_arguments)
+            continue;
+        gpu_open();
+        CHECK(cuCtxGetCurrent(&context));
+        CHECK(cuModuleLoadData(&module, kernels_ptx));
+        cases[i].run(argv + 2);
+        fflush(stdout);
+        while (getenv("TEST_HOLD"))
+            pause();
+        return 0;
+    }
+    fprintf(stderr, "usage: cases queued | held ... | generated ...\n");
+    return 64;
+}
