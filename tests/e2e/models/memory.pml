@@ -79,8 +79,7 @@ inline load_acquire(agent, counter, loaded, fence) {
     if
     :: is_delayed(counter, agent) -> loaded = earlier[counter]; from = EARLIER(counter)
     :: loaded = value[counter]; from = LAST(counter);
-       delayed[agent] = delayed[agent] & ~(1 << (counter));
-       earlier[counter] = 0; delayed[EARLIER(counter)] = 0 /* spares states */
+       delayed[agent] = delayed[agent] & ~(1 << (counter))
     fi;
     if
     :: includes(release_scope[counter], writer[counter], agent) &&

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow_unsanitized
 HERE = Path(__file__).parent
 IS_LARGE = os.environ.get("TEST_MODELS") == "large"
 SMALL = {
-    "outbound": "WARPS=2 GROUP_PAGES=1 SLOTS=2 STAGED=3 EPOCHS=1",
+    "outbound": "WARPS=2 GROUP_PAGES=2 SLOTS=4 STAGED=5 EPOCHS=2",
     "inbound": "WARPS=2 SLOTS=4 PAGES=7",
     "messages": "SLOTS=2 BYTES=4",
 }
