@@ -93,13 +93,6 @@ static inline const struct log_epoch *parent_of(const struct log *log,
     return log_find_epoch(log, epoch->parent);
 }
 
-/* A reader can see a commit before its sync is over. */
-static inline bool epoch_is_durable(const struct log *log, const struct log_epoch *epoch)
-{
-    return epoch != &log->epochs.items[log->epochs.count - 1] || epoch->is_base ||
-           epoch->branch != log->scan.branch || log->head.seal == records_of(log, epoch)->seal;
-}
-
 /* Reads the base, and then all of the segments. */
 int index_build(struct log *log, struct error *error);
 /* Reads on in the newest branch, whose segments have grown or become more. */

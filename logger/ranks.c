@@ -18,7 +18,7 @@ static const struct log_epoch *newest_candidate(const struct log *log, bool only
     const struct log_epoch *epoch = log_current_tip(log);
     if (!epoch || !only_settled)
         return epoch;
-    uint64_t unsettled = max_u64(epoch->cut.unaudited, !epoch_is_durable(log, epoch));
+    uint64_t unsettled = max_u64(epoch->cut.unaudited, !log_epoch_is_durable(log, epoch));
     for (; epoch && unsettled; unsettled--)
         epoch = parent_of(log, epoch);
     return epoch;

@@ -49,6 +49,12 @@ const struct log_epoch *log_current_tip(const struct log *log)
     return log_find_epoch(log, log->scan.newest_epoch);
 }
 
+bool log_epoch_is_durable(const struct log *log, const struct log_epoch *epoch)
+{
+    return epoch != &log->epochs.items[log->epochs.count - 1] || epoch->is_base ||
+           epoch->branch != log->scan.branch || log->head.seal == records_of(log, epoch)->seal;
+}
+
 static int explain_no_epoch(const struct log *log, struct error *error)
 {
     if (log_loss(log) && log->head.epoch)

@@ -96,6 +96,10 @@ int log_choose_epoch(const struct log *log, uint64_t number, const struct log_ep
 /* The newest epoch of the current line, restorable or not; or NULL. */
 const struct log_epoch *log_current_tip(const struct log *log);
 
+/* A reader can see the newest commit before its sync is over. If its daemon died just after that
+ * sync, this stays false until the next branch begins. */
+bool log_epoch_is_durable(const struct log *log, const struct log_epoch *epoch);
+
 /* Gives epoch->region_count regions; the caller frees them. */
 int log_read_regions(const struct log *log, const struct log_epoch *epoch,
                      struct log_region **regions, struct error *error);

@@ -52,9 +52,8 @@ static int start_pass(struct upkeep *upkeep, struct error *error)
                    : 0;
 }
 
-/* Ending the daemon tells the user, and its successor logs every page anew, which mends a damaged
- * one. A full disk is left to the writer to meet, and a pass before the first commit must not keep
- * that from coming. */
+/* Ending the daemon tells the user that the log is damaged, or cannot be kept small. A full disk is
+ * left to the writer to meet, and a pass before the first commit must not keep that from coming. */
 static bool failure_ends_daemon(const struct upkeep *upkeep)
 {
     return upkeep->status < 0 && upkeep->status != -ECANCELED && !is_out_of_room(upkeep->status) &&
