@@ -61,7 +61,7 @@ static uint64_t find_answer(const struct cut *cut)
     size_t count;
     const struct log_epoch *epochs = log_epochs(cut->log, &count);
     for (size_t i = count; i-- > 0 && epochs[i].number > cut->newest_before;)
-        if (epochs[i].cut.flags & CUT_REQUESTED ||
+        if ((epochs[i].cut.flags & CUT_REQUESTED && log_epoch_is_durable(cut->log, &epochs[i])) ||
             (epochs[i].is_base && epochs[i].number > cut->newest_before + 2))
             return epochs[i].number;
     return 0;
