@@ -73,6 +73,9 @@ static void recover_from(const struct trial *crashed, const char *root, enum fat
     disk_open(&trial.disk, real ?: storage_pwrite(), root);
     trial.story.storage = &trial.disk.storage;
     trial.story.writer = NULL;
+    /* A member's identity is durable only with its first branch. Before that, it starts afresh. */
+    if (!trial.story.generation)
+        trial.story.member[0] = '\0';
     trial_cut_before_each_operation(&trial);
     trial_recover(&trial, trial.sweep->recoveries);
     trial_end(&trial);
