@@ -38,7 +38,7 @@ struct __align__(16) float4
 __device__ void *malloc(__SIZE_TYPE__);
 __device__ void *memcpy(void *, const void *, __SIZE_TYPE__);
 __device__ __SIZE_TYPE__ __cvta_generic_to_shared(const void *);
-__device__ int __syncthreads_or(int);
+__device__ int __syncthreads_count(int), __syncthreads_or(int);
 __device__ uint4 make_uint4(unsigned, unsigned, unsigned, unsigned);
 
 __device__ float exp2f(float), fmaxf(float, float), rsqrtf(float);

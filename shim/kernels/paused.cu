@@ -72,27 +72,34 @@ DEVICE uint64_t arrive(pause_control *control, uint64_t target)
     }
 }
 
+/* Whichever block takes the target back tells the host. */
+DEVICE bool give_up(pause_control *control, pause_mailbox *box, uint64_t target)
+{
+    if (swap_if(&control->signals.inverted_target, ~target, 0) == ~target)
+        store_release(&box->abandoned_ns, timer_ns());
+    return false;
+}
+
 /* For a block's first thread. A block that has lost threads could not be resumed, so it stays out.
  */
 DEVICE bool gather(pause_control *control, pause_mailbox *box, uint64_t passed, bool is_whole)
 {
     uint64_t target = ~load_acquire(&control->signals.inverted_target);
-    if (target > passed || !is_whole)
+    if (target > passed)
         return false;
+    if (!is_whole)
+        return give_up(control, box, target);
 
     uint64_t expiry = timer_ns() + load_acquire(&box->patience_ns);
     uint64_t complete = target << TARGET_SHIFT | grid_blocks();
     __threadfence(); /* the block's saved state comes before its arrival */
     for (uint64_t seen = arrive(control, target); seen != complete;
          seen = load_acquire(&control->gathering)) {
-        if (seen >> TARGET_SHIFT != target || seen & ABANDONED) {
-            swap_if(&control->signals.inverted_target, ~target, 0);
-            return false;
-        }
+        if (seen >> TARGET_SHIFT != target || seen & ABANDONED) return give_up(control, box, target);
         if (timer_ns() < expiry)
             __nanosleep(NAP_NS);
-        else if (swap_if(&control->gathering, seen, seen | ABANDONED) == seen)
-            store_release(&box->abandoned_ns, timer_ns());
+        else
+            swap_if(&control->gathering, seen, seen | ABANDONED);
     }
     __threadfence();
     return true;

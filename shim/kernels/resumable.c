@@ -41,7 +41,6 @@ static bool has_plain_attributes(const CUlaunchConfig *config)
 const char *resumable_launch_obstacle(const struct kernel_launch *launch)
 {
     const struct kernel *kernel = launch->kernel;
-    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     if (kernel->opaque)
         return "is opaque";
     if (!kernel->resumption || !kernel->resumption->text)
@@ -56,6 +55,7 @@ const char *resumable_launch_obstacle(const struct kernel_launch *launch)
         return "is not given its arguments in one way";
     if (!has_plain_attributes(launch->config))
         return "is launched with an attribute such as a cluster's size";
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     return blocking && *blocking == '1' ? "is launched under CUDA_LAUNCH_BLOCKING" : NULL;
 }
 

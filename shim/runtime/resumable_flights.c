@@ -308,6 +308,9 @@ void flights_note_launched(uint64_t calls, uint64_t launches)
     flight->launches = launches;
     flight->last_extent_id = runtime.last_extent_id;
     flight->extents_digest = digest_extents(flight);
+    /* Its extent has gone, but its call will lie behind the cut. */
+    if (runtime.context_waits)
+        flight->spoiled = "another thread was freeing memory at its launch";
 }
 
 /* Ending */

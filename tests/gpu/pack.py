@@ -17,6 +17,7 @@ MOST_BYTES = 50 << 20
 
 # Those that need only the kit's programs.
 END_TO_END = ["test_restore.py", "test_waits.py", "test_refusals.py", "test_guest.py"]
+PERSISTENT = ["test_persistent.py", "safepoint_kernels.py"]
 PYTEST = ["pytest", "iniconfig", "packaging", "pluggy", "pygments"]
 NVIDIA = ["libcudart.so.13", "libcupti.so.13"]
 # glibc and the compiler's runtime must be the machine's own, and so must the driver.
@@ -36,7 +37,8 @@ def add_sources(kit):
         *map(tests.joinpath, END_TO_END),
     ]:
         copy(path, kit / path.relative_to(SOURCE))
-    for path in [*HERE.glob("checks/*.py"), SOURCE / "tests/bench/measure/figure.py"]:
+    persistent = [tests / "persistent" / name for name in PERSISTENT]
+    for path in [*HERE.glob("checks/*.py"), *persistent, SOURCE / "tests/bench/measure/figure.py"]:
         copy(path, kit / "tests/e2e" / path.name)
     for path in [HERE / "run", *HERE.glob("runner/*.py")]:
         copy(path, kit / path.relative_to(HERE))

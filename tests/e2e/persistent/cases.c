@@ -108,7 +108,7 @@ static void run_held(char **arguments)
 }
 
 /* FILE GRID-X GRID-Y BLOCK-X BLOCK-Y SHARED-BYTES: its kernel gets 16 bytes for each thread, and
- * then a page. A GRID-X of 0 fills the GPU. */
+ * then a page. */
 static void run_generated(char **arguments)
 {
     struct buffer text = {0};
@@ -118,7 +118,7 @@ static void run_generated(char **arguments)
         sizes[i] = (unsigned)strtoul(arguments[i + 1], NULL, 10);
     CUfunction kernel = gpu_load(text.bytes, "generated");
     buffer_release(&text);
-    sizes[0] = sizes[0] ?: gpu_resident_blocks(kernel, sizes[2] * sizes[3]);
+    
 
     size_t bytes = (size_t)sizes[0] * sizes[1] * sizes[2] * sizes[3] * 16;
     void *own = gpu_upload(NULL, bytes), *common = gpu_upload(NULL, 4096);

@@ -233,6 +233,15 @@ def test_a_generated_kernel_resumes_from_every_safepoint(lab, chance, nth):
         assert restored.output == expected, f"epoch {epoch['number']}"
 
 
+def test_a_launch_that_the_twin_does_not_suit_runs_as_before(lab, chance):
+    (lab.folder / "generated.ptx").write_text(generate(chance.getrandbits(32)).text)
+    command = [CASES, "generated", "generated.ptx", 2, 1, 16, 1, 256]
+    outcome = lab.protected(command, **AT_EVERY_SAFEPOINT).succeeded()
+    assert (outcome.output, outcome.messages) == (lab.plain(command).succeeded().output, [])
+    lab.await_daemons()
+    assert [(k["tracked"], k["resumable"]) for k in lab.member()["kernels"]] == [(True, False)]
+
+
 @pytest.mark.skipif(IS_REAL, reason="only the software GPU counts instructions")
 @pytest.mark.slow_unsanitized
 def test_the_decoder_executes_under_one_percent_more_instructions(lab):
