@@ -34,7 +34,7 @@ lint_c() {
 # clang 14 cannot read CUDA 13's headers, so a prelude declares what device code uses of them.
 # Test programs that include the runtime's header are beyond it.
 lint_cuda() {
-    source_files -name '*.cu' ! -exec grep -q '<cuda_runtime.h>' {} ';' |
+    source_files -name '*.cu' ! -exec grep -qE '<(cuda_runtime|cooperative_groups).h>' {} ';' |
         tidy -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_75 -nocudainc -nocudalib \
             --cuda-path=/nonexistent -I. -isystem .ci -include cuda_prelude.h
 }

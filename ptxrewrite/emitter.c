@@ -171,7 +171,7 @@ void emit_text(struct emitter *emitter, const char *format, ...)
         buffer_printf(&whole, "%s%s", piece, rest ? emitter->prefix : "");
     }
     emitter->failed |= whole.failed;
-    if (!whole.failed)
+    if (whole.bytes)
         insert(emitter, &emitter->place,
                (struct ptx_statement){.kind = PTX_STATEMENT_INSTRUCTION,
                                       .instruction.opcode =

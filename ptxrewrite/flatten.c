@@ -98,6 +98,8 @@ static struct ptx_operand variable_for(struct instance *instance, const struct p
 {
     struct flattener *flattener = instance->flattener;
     const struct ptx_variable *old = name->variable;
+    if (old->space == PTX_SPACE_REG && !old->function)
+        refuse(flattener, "uses a register at module scope,", old->name);
     if (old->space == PTX_SPACE_REG)
         return register_for(instance, old, name->index);
     if (map_get(&instance->words, (uintptr_t)old))

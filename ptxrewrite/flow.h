@@ -13,9 +13,10 @@ struct link {
     struct link *next;
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define FOR_EACH_LINK(each, first)                                                                 \
     for (const struct link *each = first; each; (each) = (each)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct node {
     struct ptx_statement *statement;

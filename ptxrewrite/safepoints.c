@@ -28,22 +28,23 @@ bool safepoints_may_be_in(const struct ptx_function *function)
     return found;
 }
 
-static void note_cluster_name(void *found, const struct ptx_operand *name)
+static void note_hidden_name(void *found, const struct ptx_operand *name)
 {
-    *(bool *)found |= name->binding == PTX_BINDING_NONE && strstr(name->name, "cluster");
+    *(bool *)found |= name->binding == PTX_BINDING_NONE &&
+                      (strstr(name->name, "cluster") || strstr(name->name, "reserved_smem"));
 }
 
-/* Whether it keeps state that is neither in registers nor in memory. */
+/* Whether it keeps state that is neither in registers nor in its own variables. */
 static bool has_hidden_state(const struct ptx_instruction *instruction)
 {
-    bool names_cluster = false;
-    ptx_visit_names(instruction->operands, instruction->operand_count, note_cluster_name,
-                    &names_cluster);
+    bool names_some = false;
+    ptx_visit_names(instruction->operands, instruction->operand_count, note_hidden_name,
+                    &names_some);
     if (flow_is(instruction, " bar barrier "))
         return ptx_has_modifier(instruction, "arrive") || ptx_has_modifier(instruction, "cluster");
     if (flow_is(instruction, " cp "))
         return ptx_has_modifier(instruction, "bulk") || ptx_has_modifier(instruction, "mbarrier");
-    return names_cluster ||
+    return names_some ||
            flow_is(instruction,
                    " mbarrier wgmma tcgen05 setmaxnreg alloca stacksave mapa getctarank "
                    "griddepcontrol clusterlaunchcontrol ");

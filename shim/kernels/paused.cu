@@ -95,7 +95,8 @@ DEVICE bool gather(pause_control *control, pause_mailbox *box, uint64_t passed, 
     __threadfence(); /* the block's saved state comes before its arrival */
     for (uint64_t seen = arrive(control, target); seen != complete;
          seen = load_acquire(&control->gathering)) {
-        if (seen >> TARGET_SHIFT != target || seen & ABANDONED) return give_up(control, box, target);
+        if (seen >> TARGET_SHIFT != target || seen & ABANDONED)
+            return give_up(control, box, target);
         if (timer_ns() < expiry)
             __nanosleep(NAP_NS);
         else

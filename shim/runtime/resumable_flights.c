@@ -68,7 +68,8 @@ static bool is_equipped(const struct context *context, const struct kernel_launc
 /* The executor may find no room beside the kernel, and no cut is taken before it has finished. */
 static void let_epoch_drain(void)
 {
-    struct patience patience = patience_for(JOIN_LIMIT_NS);
+    struct patience patience =
+        patience_for(runtime.settings.interval_safepoints ? STUCK_NS : JOIN_LIMIT_NS);
     while (is_recording() && !runtime.epochs.pauses && !runtime.captures.count &&
            daemon_is_serving(&runtime.daemon) && epochs_has_tasks(&runtime.epochs) &&
            runtime_pause(&patience))

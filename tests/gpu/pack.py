@@ -47,6 +47,7 @@ def add_sources(kit):
 
 
 def add_programs(kit, programs):
+    copy("shim/kernels/paused.ptx", kit / "shim/kernels/paused.ptx")
     for program in programs:
         copy(program, kit / program)
     listing = subprocess.check_output(["ldd", *programs], text=True)

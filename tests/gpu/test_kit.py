@@ -86,7 +86,11 @@ def test_speed_checks_of_each_kind_run_to_the_end(kit, tmp_path):
 
 def test_the_way_it_runs_on_a_real_gpu(kit, tmp_path):
     """The software GPU takes the place of the machine's driver, and is still called simulated."""
-    passed = {"e2e/restore/restores[steps]", "programs/runtime", "e2e/persistent/a_log_that_another_twin_made_is_refused"}
+    passed = {
+        "e2e/restore/restores[steps]",
+        "programs/runtime",
+        "e2e/persistent/a_log_that_another_twin_made_is_refused",
+    }
     skipped = {"e2e/restore/the_page_table_grows", "programs/pytorch[train]"}
     result = run(kit, tmp_path, *passed, *skipped, prefix=[kit / "bin/pkft-sim", "--quiet", "--"])
     assert result.returncode == 0, (tmp_path / "report.txt").read_text()

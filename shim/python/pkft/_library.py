@@ -7,6 +7,7 @@ from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint64, c_vo
 
 NEWEST = 2**64 - 1
 KEEP_UNTIL_RELEASED = 1
+INSIDE_KERNELS = 2
 FINISHED = 1
 
 

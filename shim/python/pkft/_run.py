@@ -335,6 +335,7 @@ def open(
     name: str | None = None,
     *,
     keep_until_released: bool = False,
+    inside_kernels: bool = False,
 ) -> Run:
     """Joins this process's unfinished run, or starts one. Call it before the first CUDA call.
     `dir` and `name` default to PKFT_DIR and PKFT_NAME."""
@@ -342,7 +343,8 @@ def open(
         sizeof(_library.Options),
         None if dir is None else c_string(dir),
         None if name is None else c_string(name),
-        _library.KEEP_UNTIL_RELEASED if keep_until_released else 0,
+        (_library.KEEP_UNTIL_RELEASED if keep_until_released else 0)
+        | (_library.INSIDE_KERNELS if inside_kernels else 0),
     )
     handle = ctypes.c_void_p()
     _library.call("pkft_open", byref(options), byref(handle))

@@ -8,6 +8,7 @@
 
 #include "common/buffer.h"
 #include "examples/persistent/gpu.h"
+#include "shim/kernels/paused.h"
 
 enum {
     BLOCKS = 4,
@@ -24,6 +25,15 @@ static CUfunction find(const char *name)
 {
     CUfunction kernel;
     CHECK(cuModuleGetFunction(&kernel, module, name));
+    return kernel;
+}
+
+static CUfunction load_file(const char *path, const char *name)
+{
+    struct buffer text = {0};
+    CHECK(buffer_read_file(&text, path) == 0 ? CUDA_SUCCESS : CUDA_ERROR_FILE_NOT_FOUND);
+    CUfunction kernel = gpu_load(text.bytes, name);
+    buffer_release(&text);
     return kernel;
 }
 
@@ -111,14 +121,10 @@ static void run_held(char **arguments)
  * then a page. */
 static void run_generated(char **arguments)
 {
-    struct buffer text = {0};
     unsigned sizes[5];
-    CHECK(buffer_read_file(&text, arguments[0]) == 0 ? CUDA_SUCCESS : CUDA_ERROR_FILE_NOT_FOUND);
     for (unsigned i = 0; i < 5; i++)
         sizes[i] = (unsigned)strtoul(arguments[i + 1], NULL, 10);
-    CUfunction kernel = gpu_load(text.bytes, "generated");
-    buffer_release(&text);
-    
+    CUfunction kernel = load_file(arguments[0], "generated");
 
     size_t bytes = (size_t)sizes[0] * sizes[1] * sizes[2] * sizes[3] * 16;
     void *own = gpu_upload(NULL, bytes), *common = gpu_upload(NULL, 4096);
@@ -127,13 +133,45 @@ static void run_generated(char **arguments)
     print(own, bytes);
 }
 
+/* FILE ROUNDS: plays the host for a kernel that calls the pause itself, with so little patience
+ * that arrivals and abandonments meet. An order needs every block, so blocks that disagree hang. */
+static void run_gathering(char **arguments)
+{
+    CUfunction kernel = load_file(arguments[0], "gathering");
+    uint64_t rounds = strtoull(arguments[1], NULL, 10), obeyed = 0;
+    void *control = gpu_upload(NULL, sizeof(struct pause_control)),
+         *area = gpu_upload(NULL, PAGE_BYTES);
+    struct pause_mailbox *box;
+    CUdeviceptr box_on_device;
+    CHECK(cuMemHostAlloc((void **)&box, sizeof *box, CU_MEMHOSTALLOC_DEVICEMAP));
+    CHECK(cuMemHostGetDevicePointer(&box_on_device, box, 0));
+    *box = (struct pause_mailbox){
+        .patience_ns = 300000, .reply = PAUSE_STEP_LEFT, .command = {.kind = COMMAND_SIGN}};
+    CHECK(cuLaunchKernel(kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL,
+                         (void *[]){&control, &box_on_device, &area, &rounds}, NULL));
+
+    for (; cuStreamQuery(NULL) == CUDA_ERROR_NOT_READY; usleep(50)) {
+        uint64_t reply = load_acquire(&box->reply);
+        if ((reply & PAUSE_STEP_LEFT) != 0 || reply < box->order)
+            continue;
+        store_release(&box->order, reply + 1);
+        obeyed++;
+    }
+    CHECK(cuCtxSynchronize());
+    printf("%" PRIu64 " gathered, %" PRIu64 " were given an order\n", box->reply >> PAUSE_STEP_BITS,
+           obeyed);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         int least_arguments;
         void (*run)(char **arguments);
-    } cases[] = {{"queued", 0, run_queued}, {"held", 2, run_held}, {"generated", 6, run_generated}};
+    } cases[] = {{"queued", 0, run_queued},
+                 {"held", 2, run_held},
+                 {"generated", 6, run_generated},
+                 {"gathering", 2, run_gathering}};
 
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) != 0 || argc - 2 < cases[i].least_arguments)
@@ -147,6 +185,6 @@ int main(int argc, char **argv)
             pause();
         return 0;
     }
-    fprintf(stderr, "usage: cases queued | held ... | generated ...\n");
+    fprintf(stderr, "usage: cases queued | held ... | generated ... | gathering ...\n");
     return 64;
 }

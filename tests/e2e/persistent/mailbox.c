@@ -60,7 +60,8 @@ static void commit(struct pkft *run, CUstream stream, unsigned step)
     while ((status = pkft_commit(run, stream, step, NULL, 0)) == -EAGAIN)
         continue;
     must(status);
-    if (!getenv("TEST_KILL_AT") || step != strtoul(getenv("TEST_KILL_AT"), NULL, 10))
+    const char *last = getenv("TEST_KILL_AT");
+    if (!last || step != strtoul(last, NULL, 10))
         return;
     must(pkft_wait(run, step, 300000));
     raise(SIGKILL);

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import IS_REAL
 from harness.lab import BUILD
-from safepoint_kernels import generate
+from safepoint_kernels import FIND_PLACE, OWN_BARRIER, PLACE_REGISTERS, generate
 
 EXAMPLE = BUILD / "examples/persistent/persistent"
 CASES = BUILD / "tests/e2e/persistent/cases"
@@ -164,6 +164,38 @@ def test_a_block_that_never_arrives_ends_the_pause(lab):
     assert inner_epochs(lab) == []
 
 
+# In each round the leader sets the target, and each block then comes after 0 to 0.5 ms. In every
+# eighth, the last block does not come at all.
+GATHERING = f"""
+.visible .entry gathering(.param .u64 control, .param .u64 box, .param .u64 area, .param .u64 count)
+{{
+{PLACE_REGISTERS}
+.reg .b64 %control, %box, %common, %count, %round, %target; .reg .b32 %arrivals;
+ld.param.u64 %control, [control]; ld.param.u64 %box, [box]; ld.param.u64 %common, [area];
+ld.param.u64 %count, [count]; mov.u64 %round, 1; mov.u32 %arrivals, 0;
+{FIND_PLACE}
+again: {OWN_BARRIER.format(label="ended")}
+not.b64 %target, %round; or.b32 %x, %thread, %block; setp.eq.u32 %q, %x, 0;
+@%q st.global.u64 [%control], %target;
+{OWN_BARRIER.format(label="armed")}
+cvt.u32.u64 %x, %round; and.b32 %y, %x, 7; add.u32 %y, %y, %block; setp.eq.u32 %q, %y, 10;
+@%q bra away;
+mad.lo.u32 %x, %x, 4, %block; mul.lo.u32 %x, %x, 2654435761; shr.u32 %x, %x, 13; nanosleep.u32 %x;
+{{ .param .b64 a; .param .b64 b; .param .b64 c; .param .b64 d;
+st.param.b64 [a], %control; st.param.b64 [b], %box; st.param.b64 [c], %common;
+st.param.b64 [d], %round; call pkft_pause, (a, b, c, d, d); }}
+away: add.u64 %round, %round, 1; setp.le.u64 %q, %round, %count; @%q bra again;
+}}"""
+
+
+def test_blocks_agree_however_an_arrival_and_an_abandonment_meet(lab):
+    pause = (BUILD / "shim/kernels/paused.ptx").read_text()
+    (lab.folder / "gathering.ptx").write_text(pause + GATHERING)
+    output = lab.plain([CASES, "gathering", "gathering.ptx", 400]).succeeded().output
+    print(output)
+    assert int(output.split()[0]) <= 350
+
+
 def test_a_write_beside_the_kernel_rules_cuts_out(lab):
     (warning,) = run_held(lab, ["linger", 99, "rival"], has_warned, **SOON).messages
     assert "linger cannot be cut, because other work that writes memory" in warning
@@ -174,6 +206,7 @@ def test_a_long_kernel_that_is_not_resumable_gives_one_warning(lab):
     assert "spin is not resumable, because it has no `grid.sync()`" in warning
 
 
+@pytest.mark.slow_unsanitized
 def test_a_log_that_another_twin_made_is_refused(lab):
     """The same program, and a pkft-ptx that writes another twin of the same length."""
     command = [CASES, "queued"]
@@ -235,7 +268,7 @@ def test_a_generated_kernel_resumes_from_every_safepoint(lab, chance, nth):
 
 def test_a_launch_that_the_twin_does_not_suit_runs_as_before(lab, chance):
     (lab.folder / "generated.ptx").write_text(generate(chance.getrandbits(32)).text)
-    command = [CASES, "generated", "generated.ptx", 2, 1, 16, 1, 256]
+    command = [CASES, "generated", "generated.ptx", 1, 1, 16, 1, 256]
     outcome = lab.protected(command, **AT_EVERY_SAFEPOINT).succeeded()
     assert (outcome.output, outcome.messages) == (lab.plain(command).succeeded().output, [])
     lab.await_daemons()

@@ -78,6 +78,7 @@ VERDICTS = [
     (f"mov.u64 %a, %clock64; {SYNC} st.global.u64 [%out], %a;", "a reading of `%clock`"),
     (f"add.cc.u32 %n, %n, 1; {MARK} addc.u32 %n, %n, 1;", "keeps the carry flag"),
     (f"mbarrier.init.shared.b64 [cells], 1; {SYNC}", "from the `mbarrier` on line"),
+    (f"mov.u32 %n, %reserved_smem_offset_1; {SYNC}", "has state that cannot be saved"),
     (f"{SYNC} atom.add.u32 %n, [%work+4], 1;", "outside a whole `grid.sync()`"),
 ]
 
