@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/util.h"
+#include "logger/head.h"
 #include "logger/process.h"
 #include "restore/text.h"
 
@@ -31,6 +32,14 @@ static int check_processes(struct health *health, const struct member_status *st
     return status->program_alive ? 0 : UNPROTECTED(health, "the program has ended");
 }
 
+/* It stays so while new daemons take the lock and fail to begin a branch. */
+static bool has_run_out_of_room(const struct member_view *view)
+{
+    struct head head;
+    head_read(view->member->folder, &head);
+    return head.ran_out_of_room;
+}
+
 static int check_member(struct health *health, const uint64_t *max_age_ns)
 {
     const struct member_view *view = health->member;
@@ -42,6 +51,8 @@ static int check_member(struct health *health, const uint64_t *max_age_ns)
         return UNPROTECTED(health, "%s", view->problem.text);
     if (view->protection_ended && !health->has_finished)
         return UNPROTECTED(health, "protection ended: %s", view->protection_ended);
+    if (!health->has_finished && has_run_out_of_room(view))
+        return UNPROTECTED(health, "its last pkft-logd found the disk full");
     if (check_processes(health, &view->member->status) < 0)
         return -1;
     if (!health->durable)

@@ -216,7 +216,11 @@ static void attach(struct daemon *daemon, struct channel_header *header)
 {
     struct channel_header *former = daemon->header;
     __atomic_store_n(&daemon->header, header, __ATOMIC_SEQ_CST);
-    if (former != daemon->adopted)
+    /* Either this load sees daemon_mark_finished(), or that sees the new header. It may be about to
+     * write to the former one. */
+    if (__atomic_load_n(&daemon->is_finished, __ATOMIC_SEQ_CST))
+        store_release(&header->finished, 1);
+    else if (former != daemon->adopted)
         link_close(former);
     daemon->messages = channel_messages(header);
     daemon->sink.pages = channel_pages(header);
@@ -305,13 +309,18 @@ static int rewind_to(struct daemon *daemon, uint64_t parent_epoch, struct error 
         outbox_settle(outbox,
                       daemon->earlier_commits + parent_epoch - daemon->header->first_epoch + 1);
     uint64_t settled = outbox->settled_commits - daemon->earlier_commits;
-    if (daemon->header && parent_epoch != epoch_number(daemon, settled))
+    bool is_astray = daemon->header && parent_epoch != epoch_number(daemon, settled);
+    if (is_astray && outbox->commits == outbox->settled_commits)
         return error_set(error, -EBADMSG, "the log no longer has epoch %" PRIu64,
                          epoch_number(daemon, settled));
     if (!outbox_rewind(outbox))
         return error_set(error, -ENOMEM,
                          "there was no room, in memory or in TMPDIR, to keep the tape for a new "
                          "pkft-logd");
+    /* The lost daemon never began its branch, so the search for its commits has ended on the tip of
+     * another. They are dropped now, and the next request names the parent. */
+    if (is_astray)
+        return -EAGAIN;
     daemon->earlier_commits = outbox->settled_commits;
     return 0;
 }
@@ -340,6 +349,8 @@ void daemon_close(struct daemon *daemon)
 
 void daemon_mark_finished(struct daemon *daemon)
 {
+    /* Pairs with the store and the load in attach(). */
+    __atomic_store_n(&daemon->is_finished, true, __ATOMIC_SEQ_CST);
     struct channel_header *header = __atomic_load_n(&daemon->header, __ATOMIC_SEQ_CST);
     if (header)
         store_release(&header->finished, 1);

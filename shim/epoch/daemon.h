@@ -21,6 +21,7 @@ struct daemon {
     struct channel_request request;
     struct log_branch_info info;
     uint64_t earlier_commits; /* made durable by earlier daemons */
+    bool is_finished;
 
     /* 0 while there is a daemon, though it may be stalled; otherwise why there is none. */
     int failure_code;
@@ -68,7 +69,7 @@ bool daemon_can_be_replaced(int failure_code);
 /* Gives a daemon up, with the epoch that is in flight. It ends once it has drained its channel. */
 void daemon_hang_up(struct daemon *daemon, const char *reason);
 /* For a lost daemon: what to ask of the next, which link_open() starts; and carrying on with that,
- * behind the last durable epoch. */
+ * behind the last durable epoch. After -EAGAIN another must be asked for. */
 void daemon_describe_successor(const struct daemon *daemon, struct channel_request *request);
 int daemon_replace(struct daemon *daemon, struct channel_header *successor, struct error *error);
 

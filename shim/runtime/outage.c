@@ -43,6 +43,11 @@ void outage_begin(const char *cause)
     cuts_demand(DEMAND_SOON);
 }
 
+void outage_forget(void)
+{
+    outage.is_on = false;
+}
+
 static void replace_daemon(void)
 {
     struct channel_request request;
@@ -57,10 +62,14 @@ static void replace_daemon(void)
     outage.delay_ns = min_u64(2 * outage.delay_ns, LONGEST_DELAY_NS);
     if (status < 0 && daemon_can_be_replaced(status))
         return;
-    if (status == 0 && !is_recording())
+    if (status == 0 && !is_recording()) {
         link_close(successor);
-    else if (keep_protection(status ?: daemon_replace(&runtime.daemon, successor, &error), &error))
-        outage.durable_commits = runtime.daemon.earlier_commits;
+        return;
+    }
+    status = status ?: daemon_replace(&runtime.daemon, successor, &error);
+    if (status == -EAGAIN || !keep_protection(status, &error))
+        return;
+    outage.durable_commits = runtime.daemon.earlier_commits;
     cuts_demand(DEMAND_SOON);
 }
 

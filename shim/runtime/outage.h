@@ -8,6 +8,8 @@
 /* Says so, unless this outage has been told already. */
 void outage_begin(const char *cause);
 bool outage_is_on(void);
+/* Its run has been closed. */
+void outage_forget(void);
 
 /* Replaces a lost daemon, less and less often while that fails, and notices the outage's end. It
  * lets go of the lock while a daemon starts. */

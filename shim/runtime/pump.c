@@ -17,6 +17,7 @@
 #include "shim/runtime/state.h"
 
 #define BUSY_PERIOD_NS (200 * MICROSECOND)
+#define STALLED_PERIOD_NS (50 * MILLISECOND)
 #define EXIT_LIMIT_NS (2 * SECOND)
 
 static struct doorbell bell;
@@ -64,6 +65,20 @@ static uint64_t take_turn(void)
     return runtime.mode->take_turn();
 }
 
+static bool daemon_may_take_more(void)
+{
+    int status = epochs_advance(&runtime.epochs, NULL);
+    return status == 0 || (status == -ENOTCONN && !runtime.daemon.failure_code);
+}
+
+/* The note that protection has ended is last in the outbox. A daemon that is slow or stopped must
+ * get it too, or its log would pass for protected. Nobody waits for this. */
+static void send_the_rest(void)
+{
+    while (!runtime.is_exiting && has_more_to_send() && daemon_may_take_more())
+        rest(is_busy() ? BUSY_PERIOD_NS : STALLED_PERIOD_NS);
+}
+
 static void *run(void *unused)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -77,10 +92,7 @@ static void *run(void *unused)
     }
 
     pauses_dismiss();
-    for (uint64_t deadline = clock_now_ns() + STUCK_NS; !runtime.is_exiting && has_more_to_send() &&
-                                                        clock_now_ns() < deadline &&
-                                                        epochs_advance(&runtime.epochs, NULL) == 0;)
-        rest(BUSY_PERIOD_NS);
+    send_the_rest();
     daemon_close(&runtime.daemon);
     runtime_unlock();
     return unused;
@@ -112,9 +124,12 @@ void pump_limit_tape(void)
 void pump_limit_backlog(void)
 {
     pump_limit_tape();
-    /* The wait ends with the daemon's progress, or with its stall. */
-    while (is_recording() && !daemon_trim(&runtime.daemon)) {
-        if (runtime.is_logging && daemon_is_serving(&runtime.daemon))
+    /* A daemon that awaits a commit's pages has not stalled, and the caller may be keeping them. */
+    for (uint64_t progress = 0, deadline = 0; is_recording() && !daemon_trim(&runtime.daemon);) {
+        if (!deadline || progress != runtime.daemon.progress)
+            deadline = clock_now_ns() + STUCK_NS;
+        progress = runtime.daemon.progress;
+        if (runtime.is_logging && daemon_is_serving(&runtime.daemon) && clock_now_ns() < deadline)
             runtime_await(MILLISECOND);
         else
             lose_protection(-ENOMEM,

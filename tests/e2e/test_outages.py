@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,10 @@ from harness import BUILD
 
 PACED = [BUILD / "tests/e2e/programs/scenario", "paced"]
 STEPS = 6
+
+only_if_long = pytest.mark.skipif(
+    not os.environ.get("TEST_LONG"), reason="`make check-outages` runs it"
+)
 
 
 class Paced:
@@ -23,6 +28,17 @@ class Paced:
         self.pace = lab.folder / "pace"
         settings = {"PKFT_INTERVAL": "1launch", "TEST_HOLD": 1, "TEST_PACE": self.pace, **settings}
         self.job = lab.start_protected(self.command, **settings)
+
+    def start_again(self, *options):
+        """Starts a restore, and holds it in its replay, behind the first step."""
+        self.pace.write_bytes(b"")
+        self.job = self.lab.start_restore(*options, TEST_HOLD=1, TEST_PACE=self.pace)
+        self.go_to(1)
+
+    def reason(self):
+        """Why `status` says that it is not protected."""
+        (health,) = self.lab.inspect("status")["members"]
+        return health["reason"] or ""
 
     def go_to(self, step):
         self.pace.write_bytes(bytes(step))
@@ -44,6 +60,13 @@ class Paced:
         os.kill(pid, number)
         return pid
 
+    def suspend(self):
+        threads = Path(f"/proc/{self.lab.member()['pid']}/task")
+        os.killpg(self.job.process.pid, signal.SIGSTOP)
+        self.job.wait_until(
+            lambda: all("(stopped)" in path.read_text() for path in threads.glob("*/status"))
+        )
+
     def kibibytes(self, field="RssAnon"):
         return resident(self.job.process.pid, field)
 
@@ -64,6 +87,13 @@ class Paced:
 def resident(pid, field):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+def give_a_moment(send):
+    time.sleep(2)
+    send(signal.SIGCONT)
+    time.sleep(0.001)
+    send(signal.SIGSTOP)
 
 
 @pytest.fixture
@@ -103,6 +133,40 @@ def test_the_tape_that_a_dead_daemon_had_taken_is_sent_again(lab):
     program.crash_and_restore()
 
 
+def test_a_daemon_that_dies_before_its_branch_from_an_older_epoch(lab, stop_daemon):
+    program = Paced(lab)
+    program.go_durably_to(4)
+    lab.crash(program.job)
+    program.start_again("--epoch", 2)
+    release = stop_daemon(program)
+    program.go_to(3)
+    release(signal.SIGKILL)
+    program.await_message("protected again")
+    lab.crash(program.job)
+    assert [branch["parent"] for branch in lab.member()["branches"]] == [0, 2]
+    assert lab.restore().succeeded().output == lab.plain(program.command).output
+
+
+def test_a_dead_daemons_generation_is_left_to_the_process_that_began_it(lab, stop_daemon):
+    program = Paced(lab)
+    program.go_durably_to(2)
+    lab.crash(program.job)
+    program.start_again()
+    release = stop_daemon(program)
+    program.go_to(3)
+    program.suspend()
+    release(signal.SIGKILL)
+    lab.await_daemons()
+    other = lab.start_restore(TEST_HOLD=1)
+    other.wait_until(lambda: program.newest()["launches"] == STEPS)
+    lab.crash(other)
+
+    os.killpg(program.job.process.pid, signal.SIGCONT)
+    program.await_message("protection has ended: another process has taken over")
+    lab.crash(program.job)
+    assert program.newest()["launches"] == STEPS
+
+
 def test_an_exit_can_be_asked_for_instead(lab):
     program = Paced(lab, PKFT_ON_LOSS="exit")
     program.go_durably_to(2)
@@ -125,6 +189,7 @@ def test_the_program_goes_on_past_a_stopped_daemon(lab, stop_daemon, variant, en
         # Of 120 MiB of tape, no more than 64 stay in memory.
         program.job.wait_until(lambda: program.kibibytes() - before < 80 << 10)
         assert not list(lab.folder.glob("pkft-tape-*"))
+    assert "is stopped" in program.reason()
     release(end)
     (cause,) = program.crash_and_restore()
     assert "no progress for 10" in cause
@@ -144,6 +209,31 @@ def test_a_slow_daemon_only_makes_epochs_rarer(lab, stop_daemon):
     program.go_durably_to(STEPS)
     assert all("has ended" not in line for line in lab.crash(program.job).messages)
     assert lab.restore().succeeded().output == lab.plain(program.command).output
+
+
+@only_if_long
+def test_a_daemon_that_stays_slow_is_reported_once(lab, stop_daemon):
+    """A busy machine may make a moment long enough for a whole epoch."""
+    program = Paced(lab, "wide", PKFT_INTERVAL="1ms", PKFT_BUDGET="100%")
+    program.go_durably_to(1)
+    send = stop_daemon(program)
+    program.pace.write_bytes(bytes(STEPS))
+    program.job.wait_until(lambda: give_a_moment(send) or program.job.errors().count("pkft: "))
+    send(signal.SIGCONT)
+    program.go_durably_to(STEPS)
+    (said,) = lab.crash(program.job).messages
+    assert "the log is slower than the program" in said
+
+
+@pytest.mark.slow_unsanitized
+def test_a_daemon_that_was_stopped_hears_that_protection_has_ended(lab, stop_daemon):
+    program = Paced(lab, "downloads", PKFT_TAPE_MAX="80MiB")
+    program.go_durably_to(1)
+    release = stop_daemon(program)
+    program.go_to(4)
+    program.await_message("PKFT_TAPE_MAX")
+    release()
+    program.job.wait_until(lambda: "PKFT_TAPE_MAX" in program.reason())
 
 
 @pytest.fixture
@@ -173,16 +263,16 @@ def test_a_full_disk(lab, small_disk, steps_before):
         program = Paced(lab)
     program.go_to(5)
     program.await_message("protection is interrupted")
+    if steps_before:
+        program.job.wait_until(lambda: "the disk full" in program.reason())
     small_disk.unlink()
     program.job.wait_until(lambda: program.newest()["launches"] >= 5)
     (cause,) = program.crash_and_restore()
     assert "No space left" in cause
 
 
-@pytest.mark.slow_unsanitized
+@only_if_long
 def test_memory_stays_flat_over_ten_thousand_epochs(lab):
-    if not os.environ.get("TEST_LONG"):
-        pytest.skip("`make check-flat-memory` runs it")
     program = Paced(lab, "many", PKFT_KEEP="")
     sizes = []
     for step in (1000, 5500, 10000):
