@@ -9,6 +9,7 @@
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/outage.h"
 #include "shim/runtime/mode.h"
 #include "shim/runtime/pauses.h"
 #include "shim/runtime/regions.h"
@@ -329,6 +330,7 @@ void regions_mode_idle(void)
     static struct ring empty;
     static struct sink idle = {.pages = {&empty, ROUND_PAGES}, .attend = attend_idly};
     epochs_begin_anew(&runtime.epochs, &idle);
+    outage_forget();
 }
 
 /* A child that is forked before cuInit may open a run of its own. It has neither the parent's
