@@ -52,9 +52,9 @@ def percent_in_calls(outcome, until_ns):
 @row("governor", in_quick=False)
 def governor(bench):
     """A cut is paid for by the wait after it, so the time is counted up to the last cut's start."""
-    command = [WORKLOADS, "every-page", 16 * 1024]
+    command = [WORKLOADS, "every-page", 8 * 1024]
     with open_lab(bench) as lab, bench.timed():
-        outcome = lab.protected([*command, 25_000], PKFT_STAGING="4MiB")
+        outcome = lab.protected([*command, 25_000], PKFT_STAGING="2MiB")
         lab.await_daemons()
         epochs = lab.member()["epochs"]
         if len(epochs) < 2:
