@@ -80,7 +80,6 @@ static const struct catalog_run *find_run(const struct catalog *catalog, const c
 /* Leaves `info` zeroed if no member has a branch that can be read. */
 static void describe_run(const struct catalog_run *run, struct log_branch_info *info)
 {
-
     for (size_t i = 0; i < run->member_count && !info->mode; i++) {
         struct log *log = NULL;
         size_t count = 0;
@@ -94,18 +93,12 @@ static void describe_run(const struct catalog_run *run, struct log_branch_info *
 
 static bool is_awaited(const struct catalog_run *run, uint64_t rank)
 {
-    char path[PATH_MAX], member_folder[PATH_MAX];
+    char member_folder[PATH_MAX];
     struct agreement agreement;
     struct log *log = NULL;
-    if (path_format(path, NULL, "%s/" LAUNCH_FILE, run->folder) < 0 ||
-        path_format(member_folder, NULL, "%s/" RANK_MEMBER, run->folder, rank) < 0)
-        return false;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    bool awaits = log_open(member_folder, &log, NULL) == 0 && launch_awaits(fd, log, &agreement);
+    bool awaits = path_format(member_folder, NULL, "%s/" RANK_MEMBER, run->folder, rank) == 0 &&
+                  log_open(member_folder, &log, NULL) == 0 && launch_awaits(log, &agreement);
     log_close(log);
-    close(fd);
     return awaits;
 }
 

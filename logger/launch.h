@@ -16,7 +16,11 @@ struct agreement {
     uint64_t step;    /* the newest that every rank had as it began, or UINT64_MAX if none */
 };
 
-/* Whether the open file is current, and the member with this log has yet to take part. */
-bool launch_awaits(int fd, const struct log *log, struct agreement *agreement);
+/* Whether a rank still lives of the launch that the open file names. */
+bool launch_is_current(int fd, struct agreement *agreement);
+/* Whether the member with this log has taken part. If it starts again, that launch is over. */
+bool launch_includes(const struct log *log, const struct agreement *agreement);
+/* Whether the run's launch is current, and the member with this log has yet to take part. */
+bool launch_awaits(const struct log *log, struct agreement *agreement);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "logger/index.h"
+#include "logger/launch.h"
 
 static const struct log_epoch *oldest_wanted(const struct log *log, struct retention retention)
 {
@@ -22,6 +23,16 @@ static const struct log_epoch *oldest_wanted(const struct log *log, struct reten
     return NULL;
 }
 
+/* Ranks that have started again will resume at the step that was common then, and drop later ones.
+ */
+static uint64_t step_agreed_by_others(const struct log *log)
+{
+    struct agreement agreement;
+    bool is_awaited =
+        log_current_tip(log)->branch->info.ranks > 1 && launch_awaits(log, &agreement);
+    return is_awaited ? agreement.step : UINT64_MAX;
+}
+
 /* While another rank's log cannot be read, any step may be the one that all have. */
 static const struct log_epoch *newest_settled(const struct log *log)
 {
@@ -29,7 +40,8 @@ static const struct log_epoch *newest_settled(const struct log *log)
     bool *is_settled = calloc(log->epochs.count, sizeof *is_settled);
     if (!is_settled || log_mark_settled_steps(log, epoch->branch->info.ranks, is_settled, NULL) < 0)
         epoch = NULL;
-    while (epoch && !is_settled[epoch - log->epochs.items])
+    uint64_t agreed_step = step_agreed_by_others(log);
+    while (epoch && (!is_settled[epoch - log->epochs.items] || epoch->cut.step > agreed_step))
         epoch = parent_of(log, epoch);
     free(is_settled);
     return epoch;

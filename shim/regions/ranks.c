@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/message.h"
 #include "common/units.h"
 #include "common/util.h"
 #include "logger/folder.h"
@@ -78,11 +79,17 @@ static int draw_up(struct agreement *agreement, const struct log *log, uint64_t 
     return 0;
 }
 
+/* A process that opens the run again is itself in the launch before. */
 static int agree(struct agreement *agreement, int fd, const char *path, const struct log *log,
-                 uint64_t ranks, struct error *error)
+                 uint64_t ranks, bool is_reopening, struct error *error)
 {
-    if (launch_awaits(fd, log, agreement))
-        return 0;
+    if (launch_is_current(fd, agreement)) {
+        if (!launch_includes(log, agreement))
+            return 0;
+        if (!is_reopening)
+            message("this rank starts again while others still run; no later step will be common, "
+                    "or leave the log, until they have started again too");
+    }
     int status = draw_up(agreement, log, ranks, error);
     if (status < 0)
         return status;
@@ -118,7 +125,7 @@ int launch_join(struct presence *presence, const char *member_folder, const stru
         return path_error(error, -errno, "open", path);
 
     int locked = take_turn(fd);
-    status = locked ?: agree(agreement, fd, path, log, ranks, error);
+    status = locked ?: agree(agreement, fd, path, log, ranks, presence->mapping != NULL, error);
     locked = status == 0 ? show_presence(presence, fd, agreement->history) : locked;
     lock_byte(fd, F_UNLCK, TURN_BYTE);
     close(fd);

@@ -24,6 +24,10 @@ def thread_states(pid):
         return {"?"} if Path(f"/proc/{pid}").exists() else set()
 
 
+def prune(lab):
+    lab.plain([BUILD / "bin/pkft-ctl", "prune", f"--timeout={TIMEOUT}s", lab.log]).succeeded()
+
+
 class Puppet:
     """`puppet.commit(1, "blob")` gives that order, which must succeed, and returns its answer."""
 

@@ -3,12 +3,12 @@
 import errno
 
 import pytest
-from puppetry import FINISHED, NEWEST
+from puppetry import FINISHED, NEWEST, prune
 
 
-def rank(start, number, count=2, names=("RANK", "WORLD_SIZE")):
+def rank(start, number, count=2, names=("RANK", "WORLD_SIZE"), **variables):
     """Its steps have only a blob, so it needs no GPU."""
-    return start(**{names[0]: number, names[1]: count})
+    return start(**{names[0]: number, names[1]: count}, **variables)
 
 
 def run_to(lab, start, last_steps):
@@ -77,6 +77,27 @@ def test_a_slow_rank_ignores_what_a_fast_one_has_done_since(lab, start, common, 
     crash(lab, [fast, slow])
     expected = f"{common + 1} new" if fast_one_lives else expected
     assert [resumed(rank(start, number)) for number in range(2)] == [expected] * 2
+
+
+def test_the_step_that_a_restarted_rank_has_chosen_stays_in_the_others_logs(lab, start):
+    ahead, behind = rank(start, 0), rank(start, 1, PKFT_KEEP=1)
+    ahead.open()
+    behind.open()
+    behind.save(1, "old")
+    for step in range(1, 6):
+        ahead.save(step, "old")
+    ahead.job.kill()
+    again = rank(start, 0)
+    again.open()
+    (message,) = again.messages()
+    assert "while others still run" in message
+    again.close(0)
+
+    for step in range(2, 6):
+        behind.save(step, "old")
+    behind.close(0)
+    prune(lab)
+    assert [resumed(again), resumed(behind)] == ["1 old"] * 2
 
 
 def test_a_rank_that_has_finished_resumes_with_those_that_have_not(lab, start):
