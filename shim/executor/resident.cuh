@@ -212,7 +212,8 @@ DEVICE void note_patched(const page_table &table, group *owner, const group_head
     }
 }
 
-DEVICE void apply_page(const page_table &table, const task &current, uint64_t position, page_tag tag)
+DEVICE void apply_page(const page_table &table, const task &current, uint64_t position,
+                       page_tag tag)
 {
     group *owner = &table.groups[tag.extent + tag.page / GROUP_PAGES];
     group_head head = head_of(owner);
@@ -254,7 +255,7 @@ DEVICE void run_round(const page_table &table, const round_plan &plan)
     } else if (plan.current.kind == TASK_PRE_COPY) {
         pre_copy(table, plan.current.pages, &table.groups[plan.first + offset]);
     } else if (is_inbound(plan.current)) {
-apply(table, plan.current, plan.position + offset, count);
+        apply(table, plan.current, plan.position + offset, count);
     } else if (plan.current.kind == TASK_AUDIT) {
         audit(table, &table.groups[plan.first + offset]);
     } else {
@@ -262,7 +263,10 @@ apply(table, plan.current, plan.position + offset, count);
     }
 }
 
-KERNEL pkft_executor(page_table table, mailbox *box, uint64_t lease_ns)
+/* It takes at most half of a multiprocessor's registers, with any operators. */
+extern "C" __global__ __launch_bounds__(BLOCK_THREADS, 2) void pkft_executor(page_table table,
+                                                                             mailbox *box,
+                                                                             uint64_t lease_ns)
 {
     __shared__ round_plan plan;
     uint64_t expiry = now_ns() + lease_ns;
