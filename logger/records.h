@@ -57,7 +57,7 @@ struct log_region {
 };
 
 enum cut_flag {
-    CUT_SCANNED = 1 << 0,    /* every page was a candidate */
+    CUT_SCANNED = 1 << 0,    /* every page was a candidate, but for immutable and declared ones */
     CUT_AUDITED = 1 << 1,    /* every page that was no candidate was checked too */
     CUT_PRE_COPIED = 1 << 2, /* pages were copied while the program ran */
     CUT_STREAMED = 1 << 3,   /* the program was held while pages were copied */

@@ -23,7 +23,7 @@ extern "C" {
 
 #define PKFT_API __attribute__((visibility("default")))
 
-/* As a step: the newest that every rank has. */
+/* As a step: the newest that every rank has; for pkft_wait and pkft_release, the last committed. */
 #define PKFT_NEWEST UINT64_MAX
 
 #define PKFT_MAX_BLOB_BYTES (UINT64_C(256) << 20)
@@ -94,11 +94,12 @@ PKFT_API int pkft_unprotect(struct pkft *handle, const char *name);
 
 /* The range may be written between the last commit and the next. */
 PKFT_API int pkft_touch(struct pkft *handle, uint64_t address, uint64_t length);
-/* The range is free. Until it is written again, a resume may give anything there. */
+/* The range is free. Until it is written again, a resume may give anything there. In a declared
+ * region, a write that needs pkft_touch() and lacks it is lost, and no audit finds it. */
 PKFT_API int pkft_discard(struct pkft *handle, uint64_t address, uint64_t length);
 
-/* Cuts after the work that `stream` has been given; other streams run on. It waits for the step
- * before to be durable, but not for this one. Steps rise. */
+/* Cuts after the work that `stream` has been given; other streams run on. NULL is always the legacy
+ * default stream. It waits for the step before to be durable, but not for this one. Steps rise. */
 PKFT_API int pkft_commit(struct pkft *handle, struct CUstream_st *stream, uint64_t step,
                          const void *blob, size_t blob_bytes);
 /* Waits until `step` or a later one is durable; -ETIMEDOUT if none is in time. */
@@ -119,7 +120,7 @@ PKFT_API int pkft_release(struct pkft *handle, uint64_t step);
  * the caller frees with free(). Under `pkft-restore --follow` it applies each step as the owner
  * commits it, and returns when this process has taken over. */
 PKFT_API int pkft_resume(struct pkft *handle, uint64_t *step, void **blob, size_t *blob_bytes);
-/* Copies part of a saved region to any device address. */
+/* Copies part of a saved region to any device address, after the legacy default stream's work. */
 PKFT_API int pkft_read(struct pkft *handle, uint64_t step, const char *name, uint64_t offset,
                        uint64_t length, uint64_t destination);
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "shim/runtime/gate.h"
-
 #include "shim/runtime/regions.h"
 #include "shim/runtime/session.h"
 
@@ -83,6 +82,11 @@ static int leave(struct visit *visit, int status)
     return status;
 }
 
+/* The sizes that they had in the first release, which must be accepted for ever. */
+#define SIZE_UP_TO(type, field) (offsetof(type, field) + sizeof((type *)0)->field)
+#define LEAST_OPTIONS_SIZE SIZE_UP_TO(struct pkft_options, flags)
+#define LEAST_REGION_SIZE SIZE_UP_TO(struct pkft_region, block_bytes)
+
 /* Takes a structure of an older or a newer release, if that uses no field that this one lacks. */
 static int take_structure(void *own, size_t own_size, const void *given, size_t least_size)
 {
@@ -113,11 +117,13 @@ static int check_range(uint64_t start, uint64_t length)
 static bool program_finds_ours(const char *symbol)
 {
     Dl_info own, found;
+    int saved_errno = errno;
     void *program = dlopen(NULL, RTLD_LAZY);
     bool is_ours = dladdr((const void *)program_finds_ours, &own) &&
                    dladdr(real_dlsym()(program, symbol), &found) &&
                    own.dli_fbase == found.dli_fbase;
     dlclose(program);
+    errno = saved_errno;
     return is_ours;
 }
 
@@ -145,7 +151,7 @@ int pkft_open(const struct pkft_options *options, struct pkft **handle)
     if (!handle)
         return INVALID("pkft_open has nowhere to put the handle");
     *handle = NULL;
-    int status = (options ? take_structure(&own, sizeof own, options, sizeof own) : 0)
+    int status = (options ? take_structure(&own, sizeof own, options, LEAST_OPTIONS_SIZE) : 0)
                      ?: check_flags(own.flags, PKFT_KEEP_UNTIL_RELEASED | PKFT_INSIDE_KERNELS) ?: check_interposition();
     if (status < 0)
         return status;
@@ -193,7 +199,7 @@ int pkft_protect(struct pkft *handle, const struct pkft_region *region)
     if (!region)
         return INVALID("pkft_protect was given no region");
     return leave(&visit, enter(&visit, handle, EXCLUSIVE)
-                     ?: take_structure(&own, sizeof own, region, offsetof(struct pkft_region, block_bytes))
+                     ?: take_structure(&own, sizeof own, region, LEAST_REGION_SIZE)
                      ?: check_name(own.name) ?: check_region(&own) ?: relax(&visit)
                      ?: regions_protect(&own, &error));
 }

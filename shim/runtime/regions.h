@@ -110,6 +110,8 @@ int regions_find_context(struct range range, struct context **context, struct er
 /* regions_commit.c */
 int regions_commit(CUstream stream, uint64_t step, const void *blob, size_t blob_bytes,
                    struct error *error);
+/* A default stream stands for that of each context, so the thread needs no current one. */
+int regions_await_stream(CUstream stream, struct error *error);
 int regions_wait(uint64_t step, uint64_t limit_ns, struct error *error);
 int regions_release(uint64_t step, struct error *error);
 

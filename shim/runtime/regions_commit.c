@@ -62,8 +62,7 @@ static int await_stream_in(CUcontext context, CUstream stream, struct error *err
     return status;
 }
 
-/* A default stream stands for that of each context, so the thread needs no current one. */
-static int await_stream(CUstream stream, struct error *error)
+int regions_await_stream(CUstream stream, struct error *error)
 {
     int status = 0;
     CUcontext own;
@@ -225,7 +224,7 @@ static int commit_when_ready(CUstream stream, uint64_t step, const void *blob, s
                              struct error *error)
 {
     bool is_inside = flights_first() != NULL;
-    int status = (is_inside && flights_hold_up(stream) ? 0 : await_stream(stream, error)) ?: begin_without_resume(step, error)
+    int status = (is_inside && flights_hold_up(stream) ? 0 : regions_await_stream(stream, error)) ?: begin_without_resume(step, error)
         ?: regions_await(poll_ready, NULL, max_u64(runtime.settings.max_interval_ns, STUCK_NS),
                          "the step before to become durable", error)
         ?: table_check_memory(&handle->table, error);
@@ -306,6 +305,10 @@ int regions_release(uint64_t step, struct error *error)
 {
     if (handle->standing != STANDING_LIVE)
         return error_set(error, -EINVAL, "steps can be released only after a resume or a commit");
+    /* The daemon keeps the highest that it has been sent, so this must not stand for later steps.
+     */
+    if (step == PKFT_NEWEST)
+        step = handle->next_step ? handle->next_step - 1 : 0;
     daemon_send_release(&runtime.daemon, step);
     return regions_check_protection(error);
 }

@@ -14,7 +14,6 @@
 #include "shim/runtime/faults.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
-
 #include "shim/runtime/regions.h"
 #include "shim/runtime/session.h"
 

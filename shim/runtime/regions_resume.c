@@ -145,8 +145,8 @@ static void go_live(const struct log_epoch *epoch)
 static int resume(uint64_t *step, struct buffer *blob, struct error *error)
 {
     const struct log_epoch *epoch = NULL;
-    int status = prepare(error)
-        ?: (handle->standing == STANDING_STANDBY ? standby_follow(error) : 0)
+    int status = as_missing(prepare(error))
+        ?: (handle->standing == STANDING_STANDBY ? as_missing(standby_follow(error)) : 0)
         ?: find_epoch(*step, &epoch, error)
         ?: as_missing(regions_apply(epoch, error) ?: log_read_blob(handle->log, epoch, blob, error));
     if (handle->log && log_loss(handle->log))
@@ -170,12 +170,11 @@ int regions_resume(uint64_t *step, struct buffer *blob, struct error *error)
     handle->held_epoch = 0;
     if (status < 0 && handle->standing != STANDING_LIVE)
         resumable_adopt_threads(NULL, 0, NULL);
-    if (status < 0 && handle->standing == STANDING_REHEARSAL) {
+    bool is_rehearsal = handle->standing == STANDING_REHEARSAL;
+    if (status < 0 && is_rehearsal)
         message("cannot rehearse: %s", error->text);
+    if (status < 0 && (is_rehearsal || status != -ENOENT) && handle->standing != STANDING_LIVE)
         regions_report(RESUME_FAILED, status);
-    } else if (status < 0 && status != -ENOENT && handle->standing != STANDING_LIVE) {
-        regions_report(RESUME_FAILED, status);
-    }
     return status;
 }
 
@@ -229,8 +228,10 @@ int regions_read(uint64_t step, const char *name, struct range part, uint64_t de
     handle->read_epoch = epoch->number;
     handle->read_step = epoch->cut.step;
     handle->read_key = epoch->branch->info.key;
+    /* As for cuMemcpyHtoD, a memset that is still queued must not land on what is read. */
     status = regions_find_context((struct range){destination, destination + range.length}, &context,
-                                  error);
+                                  error)
+                 ?: regions_await_stream(CU_STREAM_LEGACY, error);
     void *bytes = status == 0 ? malloc(min_u64(range.length, READ_CHUNK_BYTES)) : NULL;
     if (!bytes)
         return status ?: error_no_memory(error);

@@ -1,15 +1,18 @@
 """What each kind of region costs, and what becomes of a promise that is broken."""
 
 import errno
-import itertools
 import re
+import time
 
 import pytest
 from harness import IS_REAL
-from puppetry import DECLARED, IMMUTABLE, KEEP_UNTIL_RELEASED, MUTABLE, NEWEST, PAGE
+from puppetry import DECLARED, IMMUTABLE, KEEP_UNTIL_RELEASED, MUTABLE, NEWEST, PAGE, prune
 
 MIB = 1 << 20
 GROUP = 32 * PAGE
+SLICES = 256
+IDLE_AUDIT_SECONDS = 0.25
+LEASE_BYTES = PAGE  # for the mailbox and the groups' heads
 
 
 def reads_by_kernel(text):
@@ -27,24 +30,30 @@ def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
     lab.gpu += ["--trace", trace]
     puppet = start().begin()
     cache = puppet.region("cache", size, DECLARED, byte=None, block=block)
-    puppet.discard(cache, size)
+    # Each of the audit's slices ends with a page in use, which the scanner reads with its tile.
+    for address in range(cache, cache + size, size // SLICES):
+        puppet.discard(address, size // SLICES - PAGE)
     puppet.opaque(cache, block, 1)
     puppet.touch(cache, block)
     puppet.save(1)
 
-    before = trace.stat().st_size
+    started, before = time.monotonic(), trace.stat().st_size
     places = [cache + layer * 100 * MIB for layer in range(6)]
     for address in places:
         puppet.opaque(address, block, 2)
         puppet.touch(address, block)
     puppet.save(2, blob)
+    lab.crash(puppet.job)
     reads = reads_by_kernel(trace.read_text()[before:])
-    reads.pop("pkft_executor", None)
+    # One slice may have been under way, and the commit posts one. A slice takes up to four leases,
+    # each of which loads the key.
+    slices = 3 + (time.monotonic() - started) // IDLE_AUDIT_SECONDS
+    slice_bytes = 8 * PAGE + 4 * (2 * PAGE + LEASE_BYTES)
+    assert reads.pop("pkft_executor") <= 1.01 * 7 * block + slices * slice_bytes
     # The rest is four or eight bytes for each 128 KiB, the key, and the blocks' own fingerprints.
     assert 6 * block <= sum(reads.values()) <= 6 * block + size * 0.0002
-    lab.crash(puppet.job)
     first, token = lab.member()["epochs"]
-    assert first["data_pages"] == 16
+    assert first["data_pages"] == 16 + SLICES
     assert token["data_pages"] == 6 * 16
     assert token["bytes"] <= 1.05 * 6 * block + PAGE + len(blob)
 
@@ -96,7 +105,7 @@ def commit_until_reported(puppet, first_step):
 @pytest.mark.parametrize("kind", [IMMUTABLE, DECLARED])
 def test_a_broken_promise_revokes_the_steps_since_the_write(lab, start, kind):
     size = 30 * GROUP + 100
-    puppet = start().begin()
+    puppet = start().begin(KEEP_UNTIL_RELEASED)
     puppet.region("sound", 2 * GROUP, kind)
     address = puppet.region("broken", size, kind)
     for step in range(1, 13):
@@ -130,6 +139,17 @@ def test_a_broken_promise_revokes_the_steps_since_the_write(lab, start, kind):
     assert second.digest(address, size) == state
 
 
+def test_auditing_everything_finds_a_missing_touch_at_once(start):
+    puppet = start(PKFT_TRACK="audit").begin()
+    address = puppet.region("cache", 20 * GROUP, DECLARED)
+    puppet.save(1)
+    puppet.opaque(address + 19 * GROUP, 1, 1)
+    puppet.save(2)
+    (message,) = puppet.messages()
+    assert "without pkft_touch" in message
+    assert puppet.steps() == "1 2"
+
+
 def test_a_write_to_weights_that_pkft_sees_revokes_nothing(start):
     puppet = start().begin()
     address = puppet.region("weights", 3 * GROUP, IMMUTABLE)
@@ -142,17 +162,16 @@ def test_a_write_to_weights_that_pkft_sees_revokes_nothing(start):
     assert puppet.steps() == "1 2 3"
 
 
-def test_steps_are_kept_until_they_are_released(start):
+@pytest.mark.parametrize(("released", "kept"), [(2, "2 3 4 5"), (NEWEST, "3 4 5")])
+def test_steps_are_kept_until_they_are_released(lab, start, released, kept):
     puppet = start(PKFT_KEEP=1).begin(KEEP_UNTIL_RELEASED)
-    address = puppet.region("state", 64 * PAGE)
-    for step in itertools.count(1):
-        puppet.fill(address, 64 * PAGE, step % 255 + 1)
+    puppet.region("state", PAGE)
+    for step in (1, 2, 3):
         puppet.save(step)
-        oldest = int(puppet.steps().split()[0])
-        if step == 10:
-            assert oldest == 1
-        if step >= 10:
-            puppet.release(step - 1)
-        if oldest > 1:
-            break
-        assert step < 2000
+    prune(lab)
+    assert puppet.steps() == "1 2 3"
+    puppet.release(released)
+    for step in (4, 5):
+        puppet.save(step)
+    prune(lab)
+    assert puppet.steps() == kept

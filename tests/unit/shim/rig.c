@@ -131,7 +131,6 @@ static bool is_taken(struct epochs *epochs)
 
 bool rig_cut(bool must_close)
 {
-
     rig.data_pages = rig.zero_pages = 0;
     cr_assert_eq(capture_epoch(&rig.epochs, (struct capture_request){.must_close = must_close},
                                &rig.result, &rig.error),

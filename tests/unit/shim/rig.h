@@ -20,7 +20,6 @@ struct rig {
     /* The log. */
     char *pages[MAX_EXTENTS + 1];    /* by extent id */
     uint64_t data_pages, zero_pages; /* since the last cut */
-    uint64_t most_pages;             /* that an extent has */
     struct capture_result result;
     struct channel_commit commit;
     uint64_t commits, revoked;
