@@ -169,6 +169,17 @@ static int synchronise(void)
     return cuStreamSynchronize(stream);
 }
 
+static void sleep_a_while(void *unused)
+{
+    (void)unused;
+    usleep(100000);
+}
+
+static int delay_stream(void)
+{
+    return cuLaunchHostFunc(stream, sleep_a_while, NULL);
+}
+
 static int digest(void)
 {
     void *bytes = malloc(numbers[2]);
@@ -322,6 +333,7 @@ static const struct {
     {"order", order_persistent},
     {"synchronise", synchronise},
     {"synchronise_in_background", synchronise_in_background},
+    {"delay", delay_stream},
     {"digest", digest},
     {"threads", run_threads},
     {"pid", tell_pid},

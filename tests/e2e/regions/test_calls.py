@@ -183,13 +183,12 @@ def test_saved_blocks_are_read_into_other_slots_of_a_smaller_cache(lab, start):
         lab.crash(puppet.job)
 
 
-def test_a_read_comes_after_the_default_streams_work(lab, start):
+def test_a_read_comes_after_the_default_streams_work(start):
     puppet = start().begin()
     address = puppet.region("state", PAGE)
     saved = puppet.digest(address, PAGE)
     puppet.save(1)
-    scratch = int(puppet.allocate(4 * MIB))
-    puppet.tracked(scratch, 4 * MIB, 1)
+    puppet.delay()
     puppet.fill(address, PAGE, 0)
     puppet.read(1, "state", 0, PAGE, address)
     assert puppet.digest(address, PAGE) == saved
