@@ -52,7 +52,7 @@ def add_programs(kit, programs):
         copy(program, kit / program)
     listing = subprocess.check_output(["ldd", *programs], text=True)
     for name, path in set(re.findall(r"(\S+) => (\S+)", listing)):
-        if not MACHINES_OWN.match(name):
+        if not MACHINES_OWN.match(name) and name != "libpkft.so":
             copy(path, kit / "lib/bundled" / name)
 
 
