@@ -92,6 +92,7 @@ static void read_record(struct catalog_run *run)
     if (run->problem_code == 0)
         run->problem_code = run_record_read(run->folder, &record, &run->problem);
     run->start_wall_ns = record.start_wall_ns;
+    run->record_is_private = record.is_private;
     run->command = record.command ? record.command : strings_split("", 0, "");
     run->settings = record.environment ? record.environment : strings_split("", 0, "");
     run->working_directory = record.working_directory ? record.working_directory : strdup("");

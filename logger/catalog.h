@@ -49,6 +49,9 @@ struct catalog_run {
     char **command;
     char *working_directory;
     char **settings; /* "NAME=value"; see catalog_records_setting() */
+    /* The very file that those came from is this user's, and no other may write it. A check by its
+     * path could be shown another, by whoever may rename a folder above it. */
+    bool record_is_private;
 
     struct catalog_member *members; /* by name, with numbers in their natural order */
     size_t member_count;

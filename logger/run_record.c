@@ -2,10 +2,12 @@
 #include "logger/run_record.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/board.h"
 #include "common/buffer.h"
@@ -147,6 +149,24 @@ static int decode(const char *path, const struct buffer *content, struct run_rec
     return 0;
 }
 
+static int read_open_file(int fd, const char *path, struct run_record *record, struct error *error)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0)
+        return path_error(error, -errno, "read", path);
+    if (!S_ISREG(file.st_mode) || (uint64_t)file.st_size > MAX_RECORD_BYTES)
+        return damaged(path, error);
+
+    struct buffer content = {0};
+    int status = buffer_read_fd(&content, fd);
+    status = status < 0 ? path_error(error, status, "read", path)
+                        : decode(path, &content, record, error);
+    record->is_private =
+        status == 0 && file.st_uid == geteuid() && !(file.st_mode & (S_IWGRP | S_IWOTH));
+    buffer_release(&content);
+    return status;
+}
+
 int run_record_read(const char *run_folder, struct run_record *record, struct error *error)
 {
     char path[PATH_MAX];
@@ -154,17 +174,11 @@ int run_record_read(const char *run_folder, struct run_record *record, struct er
     int status = path_format(path, error, "%s/" RUN_RECORD_FILE, run_folder);
     if (status < 0)
         return status;
-    struct stat file;
-    if (stat(path, &file) < 0)
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
         return path_error(error, -errno, "read", path);
-    if (!S_ISREG(file.st_mode) || (uint64_t)file.st_size > MAX_RECORD_BYTES)
-        return damaged(path, error);
-
-    struct buffer content = {0};
-    status = buffer_read_file(&content, path);
-    status = status < 0 ? path_error(error, status, "read", path)
-                        : decode(path, &content, record, error);
-    buffer_release(&content);
+    status = read_open_file(fd, path, record, error);
+    close(fd);
     return status;
 }
 

@@ -13,6 +13,7 @@ struct run_record {
     char *working_directory;
     char **command;
     char **environment; /* only the settings that a run records are written */
+    bool is_private;    /* as in struct catalog_run; it is not written */
 };
 
 int run_record_write(struct storage *storage, const char *run_folder,

@@ -123,17 +123,19 @@ void folder_tell_durability(const char *absolute_dir)
         tell("%s is in memory, so the log survives %s", absolute_dir, medium.survives);
 }
 
-int folder_check_private(const char *dir, const char *run_folder, struct error *error)
+int folder_check_private(const char *dir, const struct catalog_run *run, struct error *error)
 {
     int status = check_log_directory(dir, error);
     if (status < 0)
         return status;
 
-    FTS *walk = start_walk(run_folder);
+    FTS *walk = start_walk(run->folder);
     if (!walk)
-        return cannot_examine(run_folder, errno, error);
+        return cannot_examine(run->folder, errno, error);
     for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
         status = check_entry(entry, error);
     fts_close(walk);
+    if (status == 0 && !run->record_is_private)
+        return error_set(error, -ENOTSUP, "%s was not private when it was read", run->folder);
     return status;
 }

@@ -15,7 +15,7 @@ uint64_t folder_disk_bytes(const char *folder);
 
 /* -ENOTSUP, naming the file, if another user owns or can write anything in the run's folder, or can
  * replace the folder within the log directory. */
-int folder_check_private(const char *dir, const char *run_folder, struct error *error);
+int folder_check_private(const char *dir, const struct catalog_run *run, struct error *error);
 
 /* Renames a run that is not in use to NAME-diverged.N, which is `new_id`. */
 int folder_set_aside(const char *dir, const struct catalog_run *run, char new_id[PATH_MAX],

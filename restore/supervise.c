@@ -115,7 +115,7 @@ static int adopt_record(const struct choice *choice, bool with_command, struct e
 {
     const struct catalog_run *run = choice->run;
     struct error distrust;
-    if (folder_check_private(choice->runs.dir, run->folder, &distrust) < 0) {
+    if (folder_check_private(choice->runs.dir, run, &distrust) < 0) {
         if (with_command)
             return error_set(error, -ENOTSUP,
                              "not running the recorded command, because %s; see it with "

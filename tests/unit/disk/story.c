@@ -69,7 +69,8 @@ static int enrol(struct story *story, struct error *error)
         return 0;
     char dir[PATH_MAX], folder[PATH_MAX];
     path_format(dir, NULL, "%s/" STORY_DIR, story->root);
-    struct run_record run = {1, "leader", "/", (char *[]){"train", NULL}, (char *[]){NULL}};
+    struct run_record run = {1, "leader", "/", (char *[]){"train", NULL},
+                             .environment = (char *[]){NULL}};
     struct enrolment enrolment = {
         .dir = dir, .run_name = "job", .run = &run, .member_name = "train"};
     int status =
@@ -194,6 +195,15 @@ static int commit(struct story *story, uint64_t pages, uint64_t unaudited, struc
     return 0;
 }
 
+static int send_freed_extent(struct story *story, struct error *error)
+{
+    static const char bytes[PAGE_BYTES] = "freed";
+    int status = 0;
+    for (uint32_t page = 0; page < LARGE_PAGES && status == 0; page++)
+        status = writer_add_page(story->writer, STORY_STEPS + 1, page, bytes, error);
+    return status;
+}
+
 static int commit_and_revoke(struct story *story, struct error *error)
 {
     int status = commit(story, 1, 1, error);
@@ -246,6 +256,8 @@ static int act(struct story *story, char letter, struct error *error)
     case 'b':
     case 'h':
         return commit(story, letter == 'b' ? LARGE_PAGES : HUGE_PAGES, 0, error);
+    case 'f':
+        return send_freed_extent(story, error);
     case 'r':
         return commit_and_revoke(story, error);
     case 'k':

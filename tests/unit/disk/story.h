@@ -6,7 +6,7 @@
  *   o  resume the one before it          r  commit one, and revoke it
  *   C  carry on, as a new daemon does    k  compact beside the writer
  *   x  close the writer                  p  prune to one epoch
- *   F  mark the member finished
+ *   F  mark the member finished          f  send pages of an extent that is then freed
  */
 #ifndef PKFT_TESTS_UNIT_DISK_STORY_H
 #define PKFT_TESTS_UNIT_DISK_STORY_H

@@ -42,7 +42,8 @@ static void use_io_uring(void)
     if (!uring)
         cr_skip_test("io_uring is not available here");
     sweep.real = uring;
-    script = "EObcbkxObx"; /* all but large writes are the same calls as with pwrite */
+    /* All but large writes are the same calls as with pwrite. One of these is a compaction's. */
+    script = "EOfbckxObx";
 }
 
 static void use_direct_io(void)

@@ -403,7 +403,7 @@ void fake_run(const char *dir, const char *name, char *const *command,
     snprintf(leader, sizeof leader, "%d %" PRIu64, getpid(), clock_now_ns());
     command_label(command, label);
     struct run_record run = {clock_wall_ns(), leader, (char *)working_directory, (char **)command,
-                             (char **)environment};
+                             .environment = (char **)environment};
     struct enrolment enrolment = {.dir = dir, .run_name = name, .run = &run, .member_name = label};
     require(enrol_member(storage_pwrite(), &enrolment, member_folder, &error) == 0, error.text);
 

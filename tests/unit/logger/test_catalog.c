@@ -58,6 +58,17 @@ Test(catalog, a_run_records_any_bytes_and_only_our_settings)
     cr_assert_str_eq(run->members->folder, member);
 }
 
+Test(catalog, a_run_tells_whether_the_record_that_was_read_is_private)
+{
+    fake_run(scratch, "job", LIST("train"), "/", none, 0, member);
+    cr_assert(read_runs(1)->record_is_private);
+    cr_assert_eq(chmod(in_scratch("job.1/run"), 0620), 0);
+    cr_assert_not(read_runs(1)->record_is_private);
+    cr_assert_eq(chmod(in_scratch("job.1/run"), 0644), 0);
+    bool is_given_away = chown(in_scratch("job.1/run"), geteuid() + 1, (gid_t)-1) == 0;
+    cr_assert_eq(read_runs(1)->record_is_private, !is_given_away);
+}
+
 Test(catalog, runs_of_one_name_get_ordinals_and_other_things_are_ignored)
 {
     for (unsigned i = 0; i < 11; i++)
@@ -101,7 +112,8 @@ Test(catalog, processes_that_enrol_at_once_share_their_leaders_run)
         PROCESSES = 12
     };
     for (unsigned i = 0; i < PROCESSES; i++) {
-        struct run_record run = {1, i % 2 ? "odd" : "even", "/", LIST("mpirun"), (char **)none};
+        struct run_record run = {1, i % 2 ? "odd" : "even", "/", LIST("mpirun"),
+                                 .environment = (char **)none};
         struct enrolment enrolment = {scratch, "job", &run, "rank-0", true, false, false, NULL};
         if (fork() == 0)
             _exit(enrol_member(storage_pwrite(), &enrolment, member, NULL) < 0);

@@ -189,7 +189,8 @@ Test(storage, nothing_is_tried_after_a_failed_sync)
 
 Test(storage, a_run_appears_whole_or_not_at_all)
 {
-    struct run_record run = {1, "leader", "/", (char *[]){"train", NULL}, (char *[]){NULL}};
+    struct run_record run = {1, "leader", "/", (char *[]){"train", NULL},
+                             .environment = (char *[]){NULL}};
     for (unsigned nth = 1;; nth++) {
         char folder[PATH_MAX];
         struct enrolment enrolment = {
