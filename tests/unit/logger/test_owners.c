@@ -160,6 +160,30 @@ Test(owners, a_process_carries_on_from_a_revoked_epoch_and_revokes_its_earlier_o
     writer_close(heir.writer);
 }
 
+static unsigned unsynced_commits_seen;
+
+static int look_before_sync(struct storage *storage, int fd)
+{
+    struct log *log = open_log(scratch);
+    const struct log_epoch *tip = log_current_tip(log);
+    unsynced_commits_seen += tip && !log_epoch_is_durable(log, tip);
+    log_close(log);
+    return storage_pwrite()->sync(storage, fd);
+}
+
+Test(owners, a_commit_can_be_read_before_it_counts_as_durable)
+{
+    struct storage watched = *storage_pwrite();
+    watched.sync = look_before_sync;
+    struct writer_options options = options_for(1, 0, 0);
+    options.storage = &watched;
+    history_begin(&former, options, 0, 0);
+    history_add_steps(&former, 3, 1);
+    assert_ok(writer_sync(former.writer, &error), error);
+    cr_assert_eq(unsynced_commits_seen, 3);
+    writer_close(former.writer);
+}
+
 static uint64_t disk_bytes;
 
 static int write_if_room(struct storage *storage, const struct storage_write *write)
