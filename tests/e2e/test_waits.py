@@ -47,7 +47,8 @@ def test_with_a_daemon_that_takes_nothing(lab):
         WAITS, TEST_HOLD=1, TEST_AWAIT_FILE="go", PKFT_INTERVAL="1ms", PKFT_BUDGET="100%"
     )
     job.wait_until(lambda: any(run["members"] for run in lab.inspect("list")["runs"]))
-    job.wait_until(lambda: lab.member()["daemon_pid"])
+    # It holds the lock before it serves, and the shim waits for that.
+    job.wait_until(lambda: lab.member()["branches"])
     daemon = lab.member()["daemon_pid"]
     os.kill(daemon, signal.SIGSTOP)
     try:
