@@ -29,7 +29,8 @@ def watched(lab, monkeypatch):
     """A lab whose processes, the daemon too, write each race to a file. None may."""
     monkeypatch.setattr(harness, "BUILD", Path(RACES))
     suppressions = Path(__file__).with_name("suppressions.txt")
-    options = f"log_path={lab.folder}/race exitcode=0 suppressions={suppressions}"
+    # A suppression needs the earlier access's stack, which only a long history keeps.
+    options = f"log_path={lab.folder}/race exitcode=0 history_size=7 suppressions={suppressions}"
     lab.environment["TSAN_OPTIONS"] = options
     yield lab
     reports = "".join(path.read_text() for path in lab.folder.glob("race.*"))
