@@ -141,13 +141,27 @@ static bool daemon_has_work(struct daemon *daemon)
     return holds_items(daemon->messages.ring);
 }
 
+/* A daemon's first epoch holds everything, and may well take long. A stall is told as such. */
+static void watch_pace(struct daemon *daemon, uint64_t busy_ns)
+{
+    uint64_t commits = load_acquire(&daemon->header->durable_commits);
+    bool is_counted = daemon->paced_commits && daemon->stalled_ns < STALL_NS;
+    daemon->busy_ns = is_counted ? daemon->busy_ns + busy_ns : 0;
+    daemon->is_slow |= daemon->busy_ns >= STALL_NS && !daemon->stalled_ns;
+    if (commits != daemon->paced_commits)
+        daemon->busy_ns = 0;
+    daemon->paced_commits = commits;
+}
+
 /* Time in which the shim did not look, as when the whole job is suspended, hardly counts. */
 static void watch_progress(struct daemon *daemon)
 {
     uint64_t now = clock_now_ns(), progress = link_progress(daemon->header);
-    bool is_stalled = progress == daemon->progress && LOCKED(daemon, daemon_has_work(daemon));
+    uint64_t passed_ns = min_u64(now - daemon->watched_ns, SECOND);
+    bool has_work = LOCKED(daemon, daemon_has_work(daemon));
     daemon->stalled_ns =
-        is_stalled ? daemon->stalled_ns + min_u64(now - daemon->watched_ns, SECOND) : 0;
+        has_work && progress == daemon->progress ? daemon->stalled_ns + passed_ns : 0;
+    watch_pace(daemon, has_work ? passed_ns : 0);
     daemon->progress = progress;
     daemon->watched_ns = now;
 }

@@ -27,6 +27,8 @@ struct daemon {
     int failure_code;
     struct error failure;
     uint64_t progress, watched_ns, stalled_ns;
+    uint64_t paced_commits, busy_ns; /* its time at work since that commit */
+    bool is_slow;                    /* one epoch has kept it at work for STALL_NS */
 
     pthread_mutex_t lock; /* of what follows; nothing else is taken under it */
     struct byte_ring messages;

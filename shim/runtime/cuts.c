@@ -13,7 +13,6 @@
 #include "shim/runtime/launches.h"
 #include "shim/runtime/loss.h"
 #include "shim/runtime/mappings.h"
-#include "shim/runtime/outage.h"
 #include "shim/runtime/pauses.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/resumable_launches.h"
@@ -129,19 +128,6 @@ static bool is_due(enum occasion occasion)
     return runtime.has_new_work && governor_wants_cut(&runtime.governor, occasion, this_moment());
 }
 
-/* The first epoch holds everything, and may well take long. */
-static void note_wait_for_log(bool is_waiting)
-{
-    static uint64_t since_ns;
-    static bool has_warned;
-    since_ns = is_waiting ? since_ns ?: clock_now_ns() : 0;
-    if (has_warned || !is_waiting || outage_is_on() || !runtime.epochs.durable_commits ||
-        runtime.daemon.stalled_ns > SECOND || clock_now_ns() - since_ns < STALL_NS)
-        return;
-    has_warned = true;
-    message("the log is slower than the program, so epochs are further apart than asked for");
-}
-
 static bool is_wanted(enum occasion occasion)
 {
     bool goes_by_count = runtime.settings.interval_launches != 0;
@@ -151,9 +137,7 @@ static bool is_wanted(enum occasion occasion)
     /* A cut by count waits for the epoch before; one by time does not hold the program for it. */
     if (goes_by_count && occasion != IN_BACKGROUND)
         return true;
-    bool is_in_flight = epochs_is_in_flight(&runtime.epochs);
-    note_wait_for_log(is_in_flight);
-    return !is_in_flight;
+    return !epochs_is_in_flight(&runtime.epochs);
 }
 
 void cuts_consider(enum occasion occasion)

@@ -73,8 +73,19 @@ static void replace_daemon(void)
     cuts_demand(DEMAND_SOON);
 }
 
+static void tell_of_slow_daemon(void)
+{
+    static bool has_told;
+    if (has_told || !runtime.daemon.is_slow)
+        return;
+    has_told = true;
+    message("the log is slower than the program: one epoch has taken it over %s",
+            format_duration(STALL_NS).text);
+}
+
 void outage_attend(void)
 {
+    tell_of_slow_daemon();
     if (!outage.is_on || !is_recording())
         return;
     if (runtime.daemon.failure_code) {

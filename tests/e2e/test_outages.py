@@ -212,9 +212,10 @@ def test_a_slow_daemon_only_makes_epochs_rarer(lab, stop_daemon):
 
 
 @only_if_long
-def test_a_daemon_that_stays_slow_is_reported_once(lab, stop_daemon):
+@pytest.mark.parametrize("interval", ["1ms", "1launch"])
+def test_a_daemon_that_stays_slow_is_reported_once(lab, stop_daemon, interval):
     """A busy machine may make a moment long enough for a whole epoch."""
-    program = Paced(lab, "wide", PKFT_INTERVAL="1ms", PKFT_BUDGET="100%")
+    program = Paced(lab, "wide", PKFT_INTERVAL=interval, PKFT_BUDGET="100%")
     program.go_durably_to(1)
     send = stop_daemon(program)
     program.pace.write_bytes(bytes(STEPS))
