@@ -56,7 +56,7 @@ static uint64_t contiguous_room(struct page_ring pages, uint64_t position)
 
 static int await_room(struct paused_grid *grid, uint64_t position, struct error *error)
 {
-    struct patience patience = patience_for(min_u64(grid->mailbox->patience_ns, STUCK_NS / 2));
+    struct patience patience = patience_for(STUCK_NS / 2); /* the grid waits twice as long */
     int status = 0;
     while (status == 0 &&
            ring_room(grid->pages.ring, grid->pages.slots, position) < grid->pages.slots / 4)
@@ -100,7 +100,7 @@ static int capture(struct paused_grid *grid, struct error *error)
         missed_address = counts->missed_address ?: missed_address;
     }
     if (status < 0)
-        return missed && status == -ECANCELED ? -EIO : status;
+        return missed ? -EIO : status;
     counts->changed = 0;
     counts->missed = missed;
     counts->missed_address = missed_address;
