@@ -25,10 +25,11 @@ tidy() {
         sed -E '/^[0-9]+ warnings? generated/d'
 }
 
+# A program that is built against an installation includes <pkft.h>, which is in shim/.
 lint_c() {
     local build_dir=$1 flags
     mapfile -t flags < <(make_words "$build_dir" DEFS AM_CPPFLAGS CPPFLAGS)
-    source_files -name '*.c' | tidy -std=gnu11 -I. "-I$build_dir" "${flags[@]}"
+    source_files -name '*.c' | tidy -std=gnu11 -I. "-I$build_dir" -idirafter shim "${flags[@]}"
 }
 
 # clang 14 cannot read CUDA 13's headers, so a prelude declares what device code uses of them.

@@ -74,6 +74,7 @@ run_end_to_end_tests() {
     local options=(tests/e2e tests/gpu tests/bench -ra "--junit-xml=$report")
     # One more worker than cores, since many tests spend their time waiting.
     options+=(--numprocesses "$(($(nproc) < 4 ? $(nproc) + 1 : 4))" --dist loadfile)
+    options+=(--no-loadscope-reorder)
     for nvrtc in "$CUDA_ROOT"/{lib64,lib}/libnvrtc.so.13; do
         [[ -f $nvrtc ]] || continue
         # NVRTC from PyPI finds its own libnvrtc-builtins only on the library path.
