@@ -9,9 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/board.h"
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/message.h"
+#include "common/prefix.h"
 #include "common/resume.h"
 #include "common/spelling.h"
 #include "common/units.h"
@@ -41,14 +43,19 @@ static bool read_dir(struct settings *settings, const char *text)
            PATH_MAX;
 }
 
+bool settings_is_name(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (*at == '/' || (unsigned char)*at < ' ' || *at == '\x7f')
+            return false;
+    return *text && *text != '.' && strlen(text) < RUN_NAME_BYTES;
+}
+
 static bool read_name(struct settings *settings, const char *text)
 {
     settings->name = settings->name_text;
-    int length = snprintf(settings->name_text, sizeof settings->name_text, "%s", text);
-    for (const char *at = text; *at; at++)
-        if (*at == '/' || (unsigned char)*at < ' ')
-            return false;
-    return text[0] != '.' && (size_t)length < sizeof settings->name_text;
+    snprintf(settings->name_text, RUN_NAME_BYTES, "%.*s", RUN_NAME_BYTES - 1, text);
+    return settings_is_name(text);
 }
 
 static bool read_mode(struct settings *settings, const char *text)
@@ -154,7 +161,7 @@ static bool read_setting(struct settings *settings, const struct setting *settin
 int settings_read(struct settings *settings, struct error *error)
 {
     *settings = (struct settings){
-        .dir = SETTINGS_DEFAULT_DIR,
+        .dir = "pkft-log",
         .interval_ns = SECOND,
         .budget_millionths = 20000,
         .max_interval_ns = 600 * SECOND,
@@ -180,7 +187,7 @@ static bool is_known(const char *name)
         if (strcmp(name, table[i].name) == 0)
             return true;
     /* The tools pass these to the shim. */
-    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, "PKFT_SUPERVISOR") == 0;
+    return strcmp(name, RESUME_VARIABLE) == 0 || strcmp(name, BOARD_VARIABLE) == 0;
 }
 
 /* Without the prefix, only one slip counts: the variable may well be another program's. */
@@ -220,7 +227,7 @@ static void visit_unknown(unknown_visitor *visit, void *context)
     for (char **assignment = environ; assignment && *assignment; assignment++) {
         char name[128];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*assignment, "="), *assignment);
-        bool has_prefix = strncmp(name, PREFIX, strlen(PREFIX)) == 0;
+        bool has_prefix = starts_with(name, PREFIX);
         const struct setting *likely = likely_setting(name, has_prefix);
         if ((has_prefix || likely) && !is_known(name))
             visit(context, name, likely);

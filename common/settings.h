@@ -3,12 +3,15 @@
 #define PKFT_COMMON_SETTINGS_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "common/error.h"
 
-#define SETTINGS_DEFAULT_DIR "pkft-log"
+enum {
+    RUN_NAME_BYTES = 201 /* with the NUL */
+};
 
 enum mode {
     MODE_REPLAY,
@@ -38,12 +41,15 @@ struct settings {
     enum mode mode;
     enum track track;
     enum on_loss on_loss;
-    char dir_text[PATH_MAX], name_text[201];
+    char dir_text[PATH_MAX], name_text[RUN_NAME_BYTES];
 };
 
 /* Bad values give -EINVAL, and are named along with the accepted forms; the other settings are
  * still read. */
 int settings_read(struct settings *settings, struct error *error);
+
+/* It has 1 to 200 bytes, and no slash, control character or leading dot. */
+bool settings_is_name(const char *text);
 
 /* The value without the blanks and quotes that a file of variables leaves around it. */
 const char *settings_unwrap(const char *typed, size_t *length);

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "common/array.h"
+#include "common/prefix.h"
 
 #define IN_CHILD __attribute__((no_sanitize("address", "thread", "undefined")))
 
@@ -74,7 +75,7 @@ static char **environment_without_preload(void)
     ARRAY(char *) kept = {0};
     int status = 0;
     for (char **entry = environ; entry && *entry && status == 0; entry++)
-        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+        if (!starts_with(*entry, "LD_PRELOAD="))
             status = ARRAY_PUSH(&kept, *entry);
     if (status < 0 || ARRAY_PUSH(&kept, NULL) < 0) {
         free(kept.items);

@@ -10,6 +10,7 @@
 #include "logger/folder.h"
 #include "logger/member.h"
 #include "logger/process.h"
+#include "logger/reader.h"
 #include "logger/run_name.h"
 #include "logger/run_record.h"
 
@@ -185,4 +186,26 @@ void catalog_release(struct catalog *catalog)
         release_run(&catalog->runs[i]);
     free(catalog->runs);
     *catalog = (struct catalog){0};
+}
+
+bool catalog_members_have_finished(const struct catalog_run *run)
+{
+    for (size_t i = 0; i < run->member_count; i++)
+        if (run->members[i].status.state != MEMBER_FINISHED)
+            return false;
+    return true;
+}
+
+void catalog_describe_run(const struct catalog_run *run, struct log_branch_info *info)
+{
+    *info = (struct log_branch_info){0};
+    for (size_t i = 0; i < run->member_count && !info->mode; i++) {
+        struct log *log = NULL;
+        size_t count = 0;
+        const struct log_branch *branches =
+            log_open(run->members[i].folder, &log, NULL) == 0 ? log_branches(log, &count) : NULL;
+        if (count)
+            *info = branches[count - 1].info;
+        log_close(log);
+    }
 }

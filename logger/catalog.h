@@ -10,10 +10,8 @@
 
 #include "common/error.h"
 #include "common/resume.h"
-
-enum {
-    RUN_NAME_BYTES = 201 /* with the NUL */
-};
+#include "common/settings.h"
+#include "logger/records.h"
 
 enum member_state {
     MEMBER_UNFINISHED,
@@ -69,11 +67,13 @@ struct catalog {
 int catalog_read(const char *dir, struct catalog *catalog, struct error *error);
 void catalog_release(struct catalog *catalog);
 
+bool catalog_members_have_finished(const struct catalog_run *run);
+
+/* By the newest branch of the first member that has one which can be read; or else zeros. */
+void catalog_describe_run(const struct catalog_run *run, struct log_branch_info *info);
+
 int catalog_member_status(const char *member_folder, struct member_status *status,
                           struct error *error);
-
-/* Waits until no daemon holds the member's lock; -EBUSY after `timeout_ns`. */
-int catalog_wait_until_free(const char *member_folder, uint64_t timeout_ns, struct error *error);
 
 /* Durable on return, and holds until a resume starts a new branch. -EBUSY while it is running. */
 int catalog_mark_finished(const char *member_folder, struct error *error);
@@ -90,12 +90,11 @@ int catalog_member_identity(const char *member_folder, struct identity *identity
 void catalog_default_name(char *const *command, const char *working_directory,
                           char *const *environment, char name[RUN_NAME_BYTES]);
 
-/* -EINVAL if the name is empty or too long, starts with a dot, or has a slash or a control
- * character. */
+/* -EINVAL unless settings_is_name(). */
 int catalog_check_name(const char *name, struct error *error);
 
-/* Whether a run records this "NAME=value": CUDA's and pkft's settings, but not PKFT_RESUME,
- * PKFT_DIR, PKFT_NAME or one whose name suggests a secret. */
+/* Whether a run records this "NAME=value": CUDA's and pkft's settings, but not those that
+ * the tools set, nor one whose name suggests a secret. */
 bool catalog_records_setting(const char *assignment);
 
 #endif

@@ -77,20 +77,6 @@ static const struct catalog_run *find_run(const struct catalog *catalog, const c
     return NULL;
 }
 
-/* Leaves `info` zeroed if no member has a branch that can be read. */
-static void describe_run(const struct catalog_run *run, struct log_branch_info *info)
-{
-    for (size_t i = 0; i < run->member_count && !info->mode; i++) {
-        struct log *log = NULL;
-        size_t count = 0;
-        const struct log_branch *branches =
-            log_open(run->members[i].folder, &log, NULL) == 0 ? log_branches(log, &count) : NULL;
-        if (count)
-            *info = branches[count - 1].info;
-        log_close(log);
-    }
-}
-
 static bool is_awaited(const struct catalog_run *run, uint64_t rank)
 {
     char member_folder[PATH_MAX];
@@ -105,18 +91,15 @@ static bool is_awaited(const struct catalog_run *run, uint64_t rank)
 /* The others may finish before a rank has started, or before one that had finished is back. */
 static bool is_over(const struct catalog_run *run, uint64_t rank, uint64_t ranks)
 {
-    for (size_t i = 0; i < run->member_count; i++)
-        if (run->members[i].status.state != MEMBER_FINISHED)
-            return false;
-    return run->member_count >= ranks && !is_awaited(run, rank);
+    return catalog_members_have_finished(run) && run->member_count >= ranks && !is_awaited(run, rank);
 }
 
 /* Sets `*run` to NULL if a new one is needed. */
 static int judge_run(const struct join *join, const struct catalog_run **run)
 {
     const struct channel_request *request = join->request;
-    struct log_branch_info info = {0};
-    describe_run(*run, &info);
+    struct log_branch_info info;
+    catalog_describe_run(*run, &info);
     uint64_t ranks = info.mode ? info.ranks : request->ranks;
     bool is_usable = info.mode != LOG_MODE_REPLAY;
     if (request->join == JOIN_AS_STANDBY && !is_usable)
@@ -171,6 +154,7 @@ static int find_member(const struct join *join, char member_folder[PATH_MAX])
 
 static bool has_left(const struct join *join)
 {
+    /* Pairs with the shim's release as it hangs up. */
     return watch_has_ended(join->watch) || load_acquire(&join->header->hung_up);
 }
 
@@ -231,6 +215,7 @@ static int lock_as_standby(const struct join *join, const char *member_folder)
             return lock;
         if (status.state == MEMBER_FINISHED)
             return error_set(join->error, -ESHUTDOWN, "the owner has finished");
+        /* Pairs with the standby's release. */
         if (!load_acquire(&join->header->is_ready))
             continue;
         if (status.state == MEMBER_RUNNING)

@@ -13,13 +13,11 @@
 #include <unistd.h>
 
 #include "common/checksum.h"
-#include "common/clock.h"
 #include "common/util.h"
 #include "logger/catalog.h"
 #include "logger/folder.h"
 #include "logger/process.h"
 
-#define LOCK_POLL_NS (2 * MILLISECOND)
 #define IDENTITY_FILE "identity"
 #define OPEN_FILE "open"
 
@@ -221,21 +219,12 @@ int catalog_member_status(const char *member_folder, struct member_status *statu
     return result;
 }
 
-int catalog_wait_until_free(const char *member_folder, uint64_t timeout_ns, struct error *error)
-{
-    for (uint64_t start = clock_now_ns();; clock_sleep_ns(LOCK_POLL_NS)) {
-        struct member_status status;
-        int result = read_lock(member_folder, &status, error);
-        if (result < 0 || status.state != MEMBER_RUNNING)
-            return result;
-        if (clock_now_ns() - start >= timeout_ns)
-            return in_use(member_folder, &status, error);
-    }
-}
-
 int catalog_mark_finished(const char *member_folder, struct error *error)
 {
-    int status = catalog_wait_until_free(member_folder, 0, error);
+    struct member_status member;
+    int status = read_lock(member_folder, &member, error);
+    if (status == 0 && member.state == MEMBER_RUNNING)
+        return in_use(member_folder, &member, error);
     return status < 0 ? status : member_mark_finished(storage_pwrite(), member_folder, error);
 }
 

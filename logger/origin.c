@@ -12,6 +12,7 @@
 
 #include "common/clock.h"
 #include "logger/identity.h"
+#include "logger/launch.h"
 #include "logger/process.h"
 
 enum {
@@ -93,7 +94,7 @@ static void name_member(char *const *command, char *const *environment, struct o
     uint64_t rank = identity_rank(environment);
     origin->ranked = rank != 0;
     if (origin->ranked)
-        snprintf(origin->member_name, sizeof origin->member_name, "rank-%" PRIu64, rank - 1);
+        snprintf(origin->member_name, sizeof origin->member_name, RANK_MEMBER, rank - 1);
     else
         command_label(command, origin->member_name);
 }

@@ -13,6 +13,14 @@ const char *log_loss(const struct log *log)
     return *log->loss.text ? log->loss.text : NULL;
 }
 
+const char *log_protection_ended(const struct log *log)
+{
+    for (size_t i = log->notes.count; i-- > 0 && log->notes.items[i].branch == log->scan.branch;)
+        if (log->notes.items[i].kind == NOTE_PROTECTION_ENDED)
+            return log->notes.items[i].text;
+    return NULL;
+}
+
 const struct log_branch *log_branches(const struct log *log, size_t *count)
 {
     *count = log->branches.count;

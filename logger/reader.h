@@ -80,6 +80,9 @@ int log_refresh(struct log **log, uint64_t needed, struct error *error);
  * or restores the log should print it. */
 const char *log_loss(const struct log *log);
 
+/* NULL, or why the newest branch takes no more epochs. */
+const char *log_protection_ended(const struct log *log);
+
 /* Each is oldest first. Compaction drops the oldest, and numbers may have gaps. */
 const struct log_branch *log_branches(const struct log *log, size_t *count);
 const struct log_epoch *log_epochs(const struct log *log, size_t *count);

@@ -64,11 +64,7 @@ void catalog_default_name(char *const *command, const char *working_directory,
 
 int catalog_check_name(const char *name, struct error *error)
 {
-    size_t length = strlen(name);
-    bool valid = length > 0 && length < RUN_NAME_BYTES && name[0] != '.';
-    for (size_t i = 0; i < length; i++)
-        valid = valid && name[i] != '/' && (unsigned char)name[i] >= ' ' && name[i] != '\x7f';
-    if (valid)
+    if (settings_is_name(name))
         return 0;
     return error_set(error, -EINVAL,
                      "\"%.300s\" cannot name a run: a name has 1 to %d bytes, no slash, no control "

@@ -12,6 +12,7 @@
 #include "common/board.h"
 #include "common/buffer.h"
 #include "common/checksum.h"
+#include "common/prefix.h"
 #include "common/resume.h"
 #include "common/util.h"
 #include "logger/catalog.h"
@@ -29,11 +30,6 @@ struct run_header {
     uint64_t version;
     uint64_t start_wall_ns;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* NVIDIA_API_KEY, for one, is a password. */
 static bool may_be_secret(const char *assignment)

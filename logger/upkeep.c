@@ -164,6 +164,7 @@ bool upkeep_allows_pages(struct upkeep *upkeep)
     if (!upkeep->is_running || upkeep->has_stopped)
         return true;
     const struct writer_summary *now = writer_summary(upkeep->writer);
+    /* Pairs with the release in the pass's copying. */
     uint64_t copied_bytes = load_acquire(&upkeep->pass.copied_bytes);
     uint64_t lead = max_u64(MIN_LEAD_BYTES, (upkeep->live_bytes ?: now->state_bytes) / 16);
     bool needs_room_first = now->follows_full_disk && upkeep->pass_count == 1;

@@ -20,10 +20,9 @@ struct wish {
     bool may_be_empty; /* a run in regions mode needs no epoch, since its program joins it anyway */
 };
 
-/* Fails with -ENOENT if there is
- * nothing to restore, -EINVAL if several runs could be meant or `epoch` could be several members',
- * -EBUSY if the run is in use, -ENOTSUP if its members cannot be told apart, or as the log's reader
- * does. */
+/* Fails with -ENOENT if there is nothing to restore, -EINVAL if several runs could be meant or
+ * `epoch` could be several members', -EBUSY if the run is in use, -ENOTSUP if its members cannot be
+ * told apart, or as the log's reader does. */
 int choose(const struct run_filter *filter, const struct wish *wish, struct choice *choice,
            struct error *error);
 bool choice_has_epoch(const struct choice *choice);

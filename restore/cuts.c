@@ -67,18 +67,6 @@ static uint64_t find_answer(const struct cut *cut)
     return 0;
 }
 
-static int check_protected(const struct log *log, struct error *error)
-{
-    size_t branch_count, note_count;
-    const struct log_branch *branches = log_branches(log, &branch_count);
-    const struct log_note *notes = log_notes(log, &note_count);
-    for (size_t i = 0; i < note_count; i++)
-        if (notes[i].kind == NOTE_PROTECTION_ENDED &&
-            notes[i].branch == &branches[branch_count - 1])
-            return error_set(error, -ENOTSUP, "its protection has ended: %s", notes[i].text);
-    return 0;
-}
-
 /* 0 while it is worth waiting. */
 static int explain_absence(const struct round *round, const struct cut *cut, bool is_running,
                            struct error *error)
@@ -90,7 +78,8 @@ static int explain_absence(const struct round *round, const struct cut *cut, boo
                          "none was durable within %s: the program may be in a replay, a stream "
                          "capture or a kernel that does not end, or the storage is slow",
                          format_duration(round->wait->limit_ns).text);
-    return check_protected(cut->log, error);
+    const char *cause = log_protection_ended(cut->log);
+    return cause ? error_set(error, -ENOTSUP, "its protection has ended: %s", cause) : 0;
 }
 
 /* The status is read first, so that a member which has ended has left all of its epochs. */

@@ -12,6 +12,7 @@
 #include "common/array.h"
 #include "common/buffer.h"
 #include "common/install.h"
+#include "common/prefix.h"
 #include "common/settings.h"
 #include "logger/catalog.h"
 
@@ -78,11 +79,6 @@ static int find_preloadable(struct buffer *entry, struct error *error)
     char folder[PATH_MAX];
     status = name_open_file(fd, folder, error);
     return status < 0 ? status : buffer_printf(entry, "%s/%s", folder, slash + 1);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* AddressSanitizer refuses to run unless it is the first library. */

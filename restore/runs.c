@@ -8,7 +8,6 @@
 
 #include "common/clock.h"
 #include "logger/identity.h"
-#include "logger/reader.h"
 #include "restore/folder.h"
 #include "restore/text.h"
 
@@ -25,18 +24,9 @@ const char *run_id(const struct catalog_run *run)
 /* enum log_mode, or 0 if no member has begun a branch. */
 static uint32_t mode_of(const struct catalog_run *run)
 {
-    uint32_t mode = 0;
-    for (size_t i = 0; i < run->member_count && !mode; i++) {
-        struct log *log = NULL;
-        struct error ignored;
-        size_t count = 0;
-        const struct log_branch *branches = log_open(run->members[i].folder, &log, &ignored) == 0
-                                                ? log_branches(log, &count)
-                                                : NULL;
-        mode = count ? branches[count - 1].info.mode : 0;
-        log_close(log);
-    }
-    return mode;
+    struct log_branch_info info;
+    catalog_describe_run(run, &info);
+    return info.mode;
 }
 
 bool run_is_of_regions(const struct catalog_run *run)

@@ -16,21 +16,13 @@
 #include "restore/text.h"
 #include "restore/verdict.h"
 
-static bool has_only_finished_members(const struct catalog_run *run)
-{
-    for (size_t i = 0; i < run->member_count; i++)
-        if (run->members[i].status.state != MEMBER_FINISHED)
-            return false;
-    return true;
-}
-
 /* For a command that has ended with 0. The shims know whether a SIGTERM came before their exit, and
  * a program in regions mode says itself when it is done. */
 static bool is_done(const struct attempt *attempt, const struct catalog_run *run)
 {
     if (attempt->board.fault || (attempt->was_terminated && !attempt->ended_unasked))
         return false;
-    return has_only_finished_members(run) || (!attempt->was_terminated && !run_is_of_regions(run));
+    return catalog_members_have_finished(run) || (!attempt->was_terminated && !run_is_of_regions(run));
 }
 
 /* The program's status stands whatever happens to its log, so trouble here is only told. Gives

@@ -48,8 +48,6 @@ static int read_notes(struct member_view *view)
             status = add_kernel(view, &notes[i], &seen);
         else if (notes[i].kind == NOTE_KERNEL_RESUMABLE)
             mark_resumable(view, notes[i].text);
-        else if (notes[i].kind == NOTE_PROTECTION_ENDED && notes[i].branch == view->newest_branch)
-            view->protection_ended = notes[i].text;
     }
     map_release(&seen, NULL);
     return status;
@@ -96,6 +94,7 @@ static int open_member(struct member_view *view)
     view->newest_epoch = view->epoch_count ? &view->epochs[view->epoch_count - 1] : NULL;
     if (log_choose_epoch(view->log, 0, &view->restore_epoch, &view->no_restore) < 0)
         view->restore_epoch = NULL;
+    view->protection_ended = log_protection_ended(view->log);
     view->audited_epoch = newest_audited(view->log);
     if (view->restore_epoch)
         view->replay_ns = estimate_replay_ns(view->log, view->restore_epoch);

@@ -1,7 +1,7 @@
 /* The code that faces bytes which nobody vouches for. A target aborts if the product breaks a
  * promise, and otherwise says whether the input was accepted. */
-#ifndef PKFT_TESTS_FUZZ_TARGETS_H
-#define PKFT_TESTS_FUZZ_TARGETS_H
+#ifndef PKFT_TESTS_UNIT_FUZZ_TARGETS_H
+#define PKFT_TESTS_UNIT_FUZZ_TARGETS_H
 
 #include <stdbool.h>
 #include <stdint.h>

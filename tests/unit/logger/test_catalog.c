@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "logger/catalog.h"
 #include "logger/enrol.h"
 #include "logger/member.h"
@@ -147,10 +146,8 @@ Test(catalog, the_lock_names_its_owner_and_looking_does_not_disturb_it)
 
     cr_assert_eq(member_lock(storage_pwrite(), member, 1, &error), -EBUSY);
     cr_assert_eq(catalog_mark_finished(member, &error), -EBUSY);
-    cr_assert_eq(catalog_wait_until_free(member, 10 * MILLISECOND, &error), -EBUSY);
     assert_says(error.text, "in use by process");
     close(lock);
-    assert_ok(catalog_wait_until_free(member, 0, &error), error);
     assert_ok(catalog_mark_finished(member, &error), error);
     assert_ok(catalog_mark_finished(member, &error), error);
     cr_assert_eq(read_runs(1)->state, MEMBER_FINISHED);

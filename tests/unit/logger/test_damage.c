@@ -24,7 +24,7 @@ static void write_sample(void)
     struct sample_progress progress;
     scratch_setup();
     assert_ok(sample_write(storage_pwrite(), scratch, &progress, &error), error);
-    /* As a power failure may leave it. test_head.c covers what the head adds. */
+    /* As a power failure may leave it. test_owners.c covers what the head adds. */
     cr_assert_eq(unlink(in_scratch("head")), 0);
 }
 

@@ -173,11 +173,10 @@ static void check_drained_after_death(pid_t program, enum member_state final_sta
     kill(status.daemon_pid, SIGCONT);
     cr_assert(status.program_pid == program && !status.program_alive);
 
-    assert_ok(catalog_wait_until_free(only_member(scratch), 60 * SECOND, &error), error);
+    wait_for_daemons();
     cr_assert_eq(check_newest_epoch(), 1);
     assert_ok(catalog_member_status(only_member(scratch), &status, &error), error);
     cr_assert_eq(status.state, final_state);
-    wait_for_daemons();
 }
 
 Test(processes, the_lock_is_held_until_a_dead_programs_rings_are_drained)

@@ -1,0 +1,13 @@
+/* Whether a text starts with another. */
+#ifndef PKFT_COMMON_PREFIX_H
+#define PKFT_COMMON_PREFIX_H
+
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+#endif
