@@ -153,7 +153,7 @@ static json_t *difference_object(const struct difference *difference)
         ranges = as_appended(ranges, OBJECT({"offset", as_number(range.offset)},
                                             {"length", as_number(range.length)}));
     const struct field fields[] = {
-        {"id", as_number(difference->extent->id)},
+        {"id", as_extent_id(difference->extent->id)},
         {"region", as_string(difference->region)},
         {"length", as_number(difference->extent->length)},
         {"change", as_string(difference->change)},

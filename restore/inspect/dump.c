@@ -175,7 +175,7 @@ static json_t *slice_object(const struct slice *slice)
 {
     const struct tensor *tensor = &slice->tensor;
     const struct field fields[] = {
-        {"id", as_number(slice->extent)},
+        {"id", as_extent_id(slice->extent)},
         {"region", as_string(slice->region)},
         {"offset", as_number(slice->offset)},
         {"length", as_number(tensor->bytes)},

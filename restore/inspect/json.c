@@ -2,6 +2,7 @@
 #include "restore/inspect/json.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -35,6 +36,11 @@ json_t *as_number(uint64_t value)
 json_t *as_number_if(bool known, uint64_t value)
 {
     return known ? as_number(value) : json_null();
+}
+
+json_t *as_extent_id(uint64_t id)
+{
+    return id ? json_sprintf("%" PRIu64, id) : json_null();
 }
 
 json_t *as_string(const char *text)

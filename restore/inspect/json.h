@@ -22,6 +22,9 @@ json_t *as_appended(json_t *array, json_t *value);
 json_t *as_number(uint64_t value);
 json_t *as_number_if(bool known, uint64_t value);
 json_t *as_numbers(const uint64_t *values, size_t count);
+/* An extent's id has 64 bits, which no JSON number holds for every reader. 0 gives null. */
+json_t *as_extent_id(uint64_t id);
+
 /* Takes any bytes; NULL gives null. */
 json_t *as_string(const char *text);
 json_t *as_strings(char *const *texts);

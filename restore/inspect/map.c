@@ -44,8 +44,8 @@ static json_t *row_object(const struct heat *heat, size_t index)
     const struct heat_row *row = &heat->rows.items[index];
     const struct field fields[] = {
         {"name", as_string(row->name)},
-        {"first_extent", as_number(row->first_extent)},
-        {"last_extent", as_number(row->last_extent)},
+        {"first_extent", as_extent_id(row->first_extent)},
+        {"last_extent", as_extent_id(row->last_extent)},
         {"offset", as_number(row->first_page * PAGE_BYTES)},
         {"pages", as_number(row->pages)},
         {"logged_pages", as_numbers(&heat->logged_pages[index * heat->columns], heat->columns)},

@@ -14,7 +14,7 @@ static json_t *extents(const struct member_view *view)
     for (size_t i = 0; i < view->contents.extent_count; i++) {
         const struct log_extent *extent = &view->contents.extents[i];
         array = as_appended(
-            array, OBJECT({"id", as_number(extent->id)}, {"address", as_number(extent->address)},
+            array, OBJECT({"id", as_extent_id(extent->id)}, {"address", as_number(extent->address)},
                           {"length", as_number(extent->length)},
                           {"kind", as_string(extent_kind_name(extent->kind))},
                           {"device", as_number(extent->device)},
@@ -33,7 +33,7 @@ static json_t *regions(const struct contents *contents)
             {"tag", as_string(region->tag)},
             {"kind", as_string(region_kind_name(region->kind))},
             {"length", as_number(region->length)},
-            {"extent", as_number_if(region->extent, region->extent)},
+            {"extent", as_extent_id(region->extent)},
             {NULL, NULL},
         };
         array = as_appended(array, as_extended(json_object(), fields));

@@ -190,7 +190,7 @@ def test_the_map_shows_the_cache_filling(replay):
 
     text = run_inspect(replay, "map", "--from=2").stdout.decode()
     hot = re.findall(r"^extent (\d+) .*\|\S+\|$", text, re.MULTILINE)
-    assert set(replay.caches) <= set(map(int, hot))
+    assert set(replay.caches) <= set(hot)
     assert "1" not in hot
 
 

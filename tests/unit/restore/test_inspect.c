@@ -170,11 +170,28 @@ Test(inspect, an_epoch_brings_its_extents)
 {
     make_eventful_run();
     EXPECT_FIELDS(parsed(RUN("pkft-inspect", "show", "--epoch", "3", "--json").out),
-                  "members/0/epochs/", {"2/extents/0/id", "1"}, {"2/extents/1/id", "7"},
+                  "members/0/epochs/", {"2/extents/0/id", "\"1\""}, {"2/extents/1/id", "\"7\""},
                   {"2/extents/1/length", "12288"}, {"2/extents/1/kind", "\"allocation\""},
                   {"2/extents/2", "absent"}, {"1/extents", "absent"});
     EXPECT_IN(RUN("pkft-inspect", "show", "--epoch", "3").out, "12 KiB       0  allocation\n");
     EXPECT_END(RUN("pkft-inspect", "show", "--epoch", "5"), 66, "no epoch 5");
+}
+
+Test(inspect, an_extent_id_of_64_bits_can_be_typed_back)
+{
+    char *id = "9223372036854775809";
+    cr_assert_eq(fake_resume(&program, make_run("job", 1, WORDS("./job")), 1, &error), 0);
+    fake_begin(&program);
+    fake_allocate(&program, strtoull(id, NULL, 10), 1);
+    commit();
+    fake_stop(&program, false);
+
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "show", "--epoch", "2", "--json").out), "",
+                  {"members/0/epochs/1/extents/1/id", quoted(id)});
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "dump", "--extent", id, "--json").out), "",
+                  {"extents/0/id", quoted(id)});
+    EXPECT_FIELDS(parsed(RUN("pkft-inspect", "map", "--extent", id, "--json").out), "rows/0/",
+                  {"first_extent", quoted(id)}, {"last_extent", quoted(id)});
 }
 
 Test(inspect, only_the_table_leaves_epochs_out)
@@ -315,7 +332,7 @@ Test(inspect, diff_compares_bytes_also_across_branches)
                   {"pages", "4"}, {"extents/0/ranges", "[{\"offset\":8192,\"length\":4096}]"},
                   {"extents/1/change", "\"added\""});
     EXPECT_FIELDS(parsed(RUN("pkft-inspect", "diff", "--from", "3", "--to", "1", "--json").out),
-                  "extents/", {"0/pages", "2"}, {"1/id", "7"}, {"1/change", "\"removed\""});
+                  "extents/", {"0/pages", "2"}, {"1/id", "\"7\""}, {"1/change", "\"removed\""});
     EXPECT_IN(RUN("pkft-inspect", "diff").out, "changed      2  0x0-0x1000, 0x2000-0x3000\n");
 }
 
