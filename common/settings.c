@@ -20,6 +20,8 @@
 #include "common/util.h"
 
 #define PREFIX "PKFT_"
+#define NOT_GIVEN UINT64_MAX
+#define DEFAULT_MAX_INTERVAL_NS (600 * SECOND)
 #define REPORTED_VARIABLE "_PKFT_REPORTED" /* holds "NAME=" for each */
 
 /* The index of the word that `text` spells, or -1. */
@@ -164,7 +166,7 @@ int settings_read(struct settings *settings, struct error *error)
         .dir = "pkft-log",
         .interval_ns = SECOND,
         .budget_millionths = 20000,
-        .max_interval_ns = 600 * SECOND,
+        .max_interval_ns = NOT_GIVEN,
         .staging_bytes = 64 * MIB,
         .keep_epochs = 2,
         .tape_max_bytes = 4 * GIB,
@@ -178,6 +180,8 @@ int settings_read(struct settings *settings, struct error *error)
                       refusals.text, *refusals.text ? ". " : "", table[i].name, typed,
                       table[i].accepted);
     }
+    if (settings->max_interval_ns == NOT_GIVEN)
+        settings->max_interval_ns = max_u64(DEFAULT_MAX_INTERVAL_NS, settings->interval_ns);
     return *refusals.text ? error_set(error, -EINVAL, "%s", refusals.text) : 0;
 }
 

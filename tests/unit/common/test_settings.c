@@ -65,6 +65,16 @@ Test(settings, an_interval_may_count_launches)
     cr_expect_eq(settings.interval_launches, 0);
 }
 
+Test(settings, only_a_given_maximum_shortens_a_long_interval)
+{
+    setenv("PKFT_INTERVAL", "1h", 1);
+    cr_assert_eq(settings_read(&settings, &error), 0);
+    cr_expect_eq(settings.max_interval_ns, settings.interval_ns);
+    setenv("PKFT_MAX_INTERVAL", "1s", 1);
+    cr_assert_eq(settings_read(&settings, &error), 0);
+    cr_expect_eq(settings.max_interval_ns, 1000000000);
+}
+
 Test(settings, a_bad_value_is_named_with_the_accepted_forms)
 {
     static const struct {
