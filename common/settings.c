@@ -33,13 +33,13 @@ static int choose(const char *text, const char *const *words)
     return -1;
 }
 
-static bool read_dir(struct settings *settings, const char *text)
+bool settings_read_dir(struct settings *settings, const char *text)
 {
     /* A file of variables with other line ends was read as one line. */
     if (strchr(text, '\r'))
         return false;
     /* Only a shell expands it, and only outside quotes. */
-    const char *home = strncmp(text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    const char *home = starts_with(text, "~/") || strcmp(text, "~") == 0 ? getenv("HOME") : NULL;
     settings->dir = settings->dir_text;
     return snprintf(settings->dir_text, PATH_MAX, "%s%s", home ?: "", home ? text + 1 : text) <
            PATH_MAX;
@@ -125,7 +125,7 @@ static const struct setting {
     bool (*read)(struct settings *settings, const char *text);
     const char *accepted;
 } table[] = {
-    {"PKFT_DIR", read_dir, "a folder's path, on one line"},
+    {"PKFT_DIR", settings_read_dir, "a folder's path, on one line"},
     {"PKFT_NAME", read_name, "a name of at most 200 bytes with no slash and no leading dot"},
     {"PKFT_MODE", read_mode, "replay or regions"},
     {"PKFT_KEEP", read_keep, "a number of epochs from 1, such as 2"},

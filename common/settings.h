@@ -48,6 +48,9 @@ struct settings {
  * still read. */
 int settings_read(struct settings *settings, struct error *error);
 
+/* Sets `dir` as PKFT_DIR does; false if the text is no path. */
+bool settings_read_dir(struct settings *settings, const char *text);
+
 /* It has 1 to 200 bytes, and no slash, control character or leading dot. */
 bool settings_is_name(const char *text);
 

@@ -17,6 +17,8 @@
 
 enum {
     OPERAND = 1, /* getopt's code for one, when the option string starts with '-' */
+    OPTION_DIR = 'd',
+    OPTION_NAME = 'n',
     ASK_HELP = 'h',
     ASK_VERSION = 'V',
     MISSING_VALUE = ':',
@@ -44,7 +46,7 @@ static void select_options(const struct tool *tool, struct option *offered)
 {
     for (size_t i = 0; i < COUNT_OF(known_options); i++) {
         int code = known_options[i].val;
-        if (code == ASK_HELP || code == ASK_VERSION || (tool->options & (unsigned)code))
+        if (code < FIRST_OWN_OPTION || (tool->options & (unsigned)code))
             *offered++ = known_options[i];
     }
     for (size_t i = 0; i < tool->own_option_count; i++)
@@ -144,10 +146,23 @@ static int parse(struct parser *parser, int argc, char **argv, struct error *err
 
 static int read_settings(struct parser *parser, struct error *error)
 {
+    struct command_line *line = &parser->line;
     message_set_program(parser->tool->name);
     settings_report_unknown();
     settings_mark_reported();
-    return settings_read(&parser->line.settings, error);
+    int status = settings_read(&line->settings, error);
+    if (status == 0 && line->dir && !settings_read_dir(&line->settings, line->dir))
+        return USAGE_ERROR(error, "--dir needs a folder's path, on one line");
+    return status;
+}
+
+int command_line_filter(const struct command_line *line, const char *dir, struct run_filter *filter,
+                        struct error *error)
+{
+    *filter = (struct run_filter){.dir = dir ?: line->settings.dir,
+                                  .name = line->name ?: line->settings.name,
+                                  .name_may_be_id = true};
+    return dir && line->dir ? USAGE_ERROR(error, "give --dir or \"%s\", not both", dir) : 0;
 }
 
 int tool_main(const struct tool *tool, int argc, char **argv)

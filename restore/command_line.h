@@ -9,14 +9,14 @@
 
 #include "common/error.h"
 #include "common/settings.h"
+#include "restore/runs.h"
 
+/* Every tool takes --dir and --name, and some take these. */
 enum option_flag {
-    OPTION_DIR = 1 << 8, /* above the characters that getopt returns */
-    OPTION_NAME = 1 << 9,
-    OPTION_EPOCH = 1 << 10,
-    OPTION_JSON = 1 << 11,
-    OPTION_RELAXED = 1 << 12,
-    OPTION_GRACE = 1 << 13,
+    OPTION_EPOCH = 1 << 8, /* above the characters that getopt returns */
+    OPTION_JSON = 1 << 9,
+    OPTION_RELAXED = 1 << 10,
+    OPTION_GRACE = 1 << 11,
 };
 
 enum {
@@ -38,7 +38,7 @@ struct command_line {
     const char *operands[2];
     size_t operand_count;
     char **command; /* what follows "--", or NULL */
-    struct settings settings;
+    struct settings settings; /* with --dir in place of PKFT_DIR */
 };
 
 struct tool {
@@ -55,6 +55,10 @@ struct tool {
 
 /* The whole of a tool's main(): parses, acts, reports a failure and gives the exit code. */
 int tool_main(const struct tool *tool, int argc, char **argv);
+
+/* The runs that the line means. `dir` is its operand DIR, or NULL. */
+int command_line_filter(const struct command_line *line, const char *dir, struct run_filter *filter,
+                        struct error *error);
 
 /* Describes a mistake in the command line, points to --help, and returns -EINVAL. */
 #define USAGE_ERROR(error, format, ...)                                                            \

@@ -23,6 +23,7 @@ static const char help[] =
     "  prune   frees the space of older epochs, whether or not the run is running; the\n"
     "          newest restorable epoch always stays\n"
     "\n"
+    "  --dir DIR        the same as DIR\n"
     "  --name NAME      which run: its name, or NAME.N as pkft-inspect lists it\n"
     "                   (default: PKFT_NAME, or the only one that could be meant)\n"
     "  --all            every run that could be meant\n"
@@ -140,12 +141,8 @@ static int keep_running(struct runs *runs, struct error *error)
 static int find_runs(const struct command_line *line, const struct verb *verb, struct runs *runs,
                      struct error *error)
 {
-    struct run_filter filter = {
-        .dir = line->operand_count > 1 ? line->operands[1] : line->settings.dir,
-        .name = line->name ?: line->settings.name,
-        .name_may_be_id = true,
-    };
-    int status = runs_read(runs, &filter, error);
+    struct run_filter filter;
+    int status = command_line_filter(line, line->operands[1], &filter, error) ?: runs_read(runs, &filter, error);
     if (status == 0 && runs->matches.count == 0)
         status = runs_explain_none(runs, &filter, error);
     if (status == 0 && verb->needs_program)
@@ -186,7 +183,6 @@ int main(int argc, char **argv)
 {
     static const struct tool tool = {.name = "pkft-ctl",
                                      .help = help,
-                                     .options = OPTION_NAME,
                                      .own_options = own_options,
                                      .own_option_count = COUNT_OF(own_options),
                                      .max_operands = 2,

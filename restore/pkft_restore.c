@@ -11,6 +11,7 @@ static const char help[] =
     "the recorded command in the recorded working directory, or COMMAND in this one.\n"
     "The program's GPU work up to the epoch is skipped, and its memory is put back.\n"
     "\n"
+    "  --dir DIR       the same as DIR\n"
     "  --name NAME     which run: its name, or NAME.N as pkft-inspect lists it\n"
     "                  (default: PKFT_NAME, or the only unfinished run)\n"
     "  --epoch EPOCH   where to continue from (default: the newest restorable epoch);\n"
@@ -68,17 +69,13 @@ static int restore(const struct command_line *line, int *exit_status, struct err
     if (plan.flags & RESUME_FOLLOW && plan.flags != RESUME_FOLLOW)
         return USAGE_ERROR(error, "--follow goes with none of --epoch, --relaxed and --rehearse");
 
-    struct run_filter filter = {
-        .dir = line->operand_count ? line->operands[0] : line->settings.dir,
-        .name = line->name ? line->name : line->settings.name,
-        .name_may_be_id = true,
-    };
+    struct run_filter filter;
     struct wish wish = {.epoch = line->epoch,
                         .may_be_running = plan.flags & (RESUME_REHEARSE | RESUME_FOLLOW),
                         .may_be_empty = plan.flags & RESUME_FOLLOW};
     struct choice choice = {0};
     struct ending ending = {0};
-    int status = choose(&filter, &wish, &choice, error) ?: check_choice(&choice, plan.flags, error);
+    int status = command_line_filter(line, line->operands[0], &filter, error) ?: choose(&filter, &wish, &choice, error) ?: check_choice(&choice, plan.flags, error);
     if (status == 0) {
         folder_tell_durability(choice.runs.dir);
         status = supervise_resume(&plan, &choice, &ending, error);
@@ -93,7 +90,7 @@ int main(int argc, char **argv)
     static const struct tool tool = {.name = "pkft-restore",
                                      .help = help,
                                      .options =
-                                         OPTION_NAME | OPTION_EPOCH | OPTION_RELAXED | OPTION_GRACE,
+                                         OPTION_EPOCH | OPTION_RELAXED | OPTION_GRACE,
                                      .own_options = own_options,
                                      .own_option_count = COUNT_OF(own_options),
                                      .max_operands = 1,

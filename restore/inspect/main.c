@@ -34,6 +34,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "  --json            print JSON, with nothing left out\n"
+    "  --dir DIR         the same as DIR\n"
     "  --name NAME       only this run: its name, or NAME.N as list prints it\n"
     "                    (default: PKFT_NAME)\n"
     "  --max-age TIME    status: end with 1 unless protected by an epoch this young\n"
@@ -182,28 +183,23 @@ static const struct verb *find_verb(const char *word)
 
 /* A misspelt verb must not pass for a directory with no runs. */
 static int read_operands(const struct command_line *line, const struct verb **verb,
-                         const char **dir, struct error *error)
+                         struct run_filter *filter, struct error *error)
 {
     const char *first = line->operands[0];
     const struct verb *named = find_verb(first);
-    const char *given_dir = line->operands[named != NULL];
     *verb = named ? named : &verbs[0];
-    *dir = given_dir ? given_dir : line->settings.dir;
 
     if (first && !named && line->operand_count > 1)
         return USAGE_ERROR(error, "\"%s\" is not " VERB_NAMES, first);
     if (first && !named && access(first, F_OK) < 0)
         return USAGE_ERROR(error, "\"%s\" is not " VERB_NAMES ", nor a directory", first);
-    return 0;
+    return command_line_filter(line, line->operands[named != NULL], filter, error);
 }
 
 static int inspect(const struct command_line *line, int *exit_status, struct error *error)
 {
-    struct inspection inspection = {
-        .format = line->json ? &report_json : &report_text,
-        .filter = {.name = line->name ? line->name : line->settings.name, .name_may_be_id = true},
-    };
-    int status = read_operands(line, &inspection.verb, &inspection.filter.dir, error);
+    struct inspection inspection = {.format = line->json ? &report_json : &report_text};
+    int status = read_operands(line, &inspection.verb, &inspection.filter, error);
     if (status == 0)
         status = request_read(&inspection.request, line, inspection.verb->name,
                               inspection.verb->options, error);
@@ -231,7 +227,7 @@ int main(int argc, char **argv)
 {
     static const struct tool tool = {.name = "pkft-inspect",
                                      .help = help,
-                                     .options = OPTION_NAME | OPTION_EPOCH | OPTION_JSON,
+                                     .options = OPTION_EPOCH | OPTION_JSON,
                                      .own_options = inspect_options,
                                      .own_option_count = ASK_COUNT,
                                      .max_operands = 2,

@@ -46,6 +46,7 @@ Test(command_line, a_mistake_is_named_and_gives_64)
         {{"pkft-restore", "--epoch", "last"}, "\"last\""},
         {{"pkft-restore", "a", "b"}, "unexpected \"b\""},
         {{"pkft-restore", ""}, "empty"},
+        {{"pkft-restore", "--dir=a", "b"}, "not both"},
         {{"pkft-inspect", "shwo"}, "\"shwo\" is not"},
         {{"pkft-inspect", ".", "show"}, "\".\" is not"},
         {{"pkft-inspect", "show", ".", "more"}, "unexpected \"more\""},
@@ -85,6 +86,18 @@ Test(command_line, the_directory_is_the_given_one_then_pkft_dir_then_the_default
     EXPECT_IN(RUN("pkft-inspect", "list", "--", "pkft-log").out, "job.1");
     EXPECT_END(RUN("pkft-restore", "pkft-log", "--epoch", "1", "--", actor, "reach=live"), 0,
                "job");
+}
+
+Test(command_line, every_tool_takes_dir_and_finds_the_home_that_a_shell_leaves_in_it)
+{
+    make_run("job", 1, WORDS(actor, "reach=live"));
+    cr_assert_eq(chdir(prefix), 0);
+    setenv("HOME", scratch, 1);
+    char *dir = "--dir=~/pkft-log";
+    EXPECT_IN(RUN("pkft-inspect", dir).out, "job.1");
+    EXPECT_IN(RUN("pkft-ctl", "prune", dir).out, "job.1");
+    EXPECT_END(RUN("pkft-run", dir, "--name=job", "--", actor, "reach=live", "exit=3"), 3, "job.1");
+    EXPECT_END(RUN("pkft-restore", dir), 0, "job.1");
 }
 
 Test(command_line, output_that_cannot_be_written_gives_74)
