@@ -263,7 +263,8 @@ static int take_turns(struct drain *drain, const struct watch *watch)
     struct doorbell *bell = &drain->header->to_daemon;
     uint64_t active_ns = clock_now_ns();
     for (;;) {
-        /* Read before the turn, so that a turn which then finds nothing has seen everything. The acquire pairs with the shim's release as it hangs up. */
+        /* Read before the turn, so that a turn which then finds nothing has seen everything. The
+         * acquire pairs with the shim's release as it hangs up. */
         uint32_t rings = doorbell_count(bell);
         bool ending = watch_has_ended(watch) || load_acquire(&drain->header->hung_up);
         if (ending)

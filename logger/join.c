@@ -91,7 +91,8 @@ static bool is_awaited(const struct catalog_run *run, uint64_t rank)
 /* The others may finish before a rank has started, or before one that had finished is back. */
 static bool is_over(const struct catalog_run *run, uint64_t rank, uint64_t ranks)
 {
-    return catalog_members_have_finished(run) && run->member_count >= ranks && !is_awaited(run, rank);
+    return catalog_members_have_finished(run) && run->member_count >= ranks &&
+           !is_awaited(run, rank);
 }
 
 /* Sets `*run` to NULL if a new one is needed. */

@@ -74,8 +74,7 @@ static int mark_steps(const struct tally *tally, uint64_t ranks, struct error *e
         tally->flags[epoch - log->epochs.items] = !epoch->unrestorable;
 
     int status = 0;
-    for (uint64_t rank = 0; status == 0 && ranks > 1 && rank < ranks && any_is_left(tally);
-         rank++)
+    for (uint64_t rank = 0; status == 0 && ranks > 1 && rank < ranks && any_is_left(tally); rank++)
         status = consult_rank(tally, rank, error);
     return status;
 }

@@ -37,7 +37,7 @@ struct command_line {
     bool json, relaxed;
     const char *operands[2];
     size_t operand_count;
-    char **command; /* what follows "--", or NULL */
+    char **command;           /* what follows "--", or NULL */
     struct settings settings; /* with --dir in place of PKFT_DIR */
 };
 

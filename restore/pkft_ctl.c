@@ -142,7 +142,8 @@ static int find_runs(const struct command_line *line, const struct verb *verb, s
                      struct error *error)
 {
     struct run_filter filter;
-    int status = command_line_filter(line, line->operands[1], &filter, error) ?: runs_read(runs, &filter, error);
+    int status = command_line_filter(line, line->operands[1], &filter, error)
+                     ?: runs_read(runs, &filter, error);
     if (status == 0 && runs->matches.count == 0)
         status = runs_explain_none(runs, &filter, error);
     if (status == 0 && verb->needs_program)

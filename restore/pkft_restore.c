@@ -89,8 +89,7 @@ int main(int argc, char **argv)
 {
     static const struct tool tool = {.name = "pkft-restore",
                                      .help = help,
-                                     .options =
-                                         OPTION_EPOCH | OPTION_RELAXED | OPTION_GRACE,
+                                     .options = OPTION_EPOCH | OPTION_RELAXED | OPTION_GRACE,
                                      .own_options = own_options,
                                      .own_option_count = COUNT_OF(own_options),
                                      .max_operands = 1,

@@ -62,8 +62,8 @@ struct job {
 
 static int name_run(const struct command_line *line, struct job *job, struct error *error)
 {
-    job->filter = (struct run_filter){.dir = line->settings.dir,
-                                      .name = line->name ?: line->settings.name};
+    job->filter =
+        (struct run_filter){.dir = line->settings.dir, .name = line->name ?: line->settings.name};
     if (job->filter.name)
         return catalog_check_name(job->filter.name, error);
 
@@ -176,8 +176,7 @@ int main(int argc, char **argv)
 {
     static const struct tool tool = {.name = "pkft-run",
                                      .help = help,
-                                     .options =
-                                         OPTION_RELAXED | OPTION_GRACE,
+                                     .options = OPTION_RELAXED | OPTION_GRACE,
                                      .own_options = own_options,
                                      .own_option_count = COUNT_OF(own_options),
                                      .takes_command = true,

@@ -22,7 +22,8 @@ static bool is_done(const struct attempt *attempt, const struct catalog_run *run
 {
     if (attempt->board.fault || (attempt->was_terminated && !attempt->ended_unasked))
         return false;
-    return catalog_members_have_finished(run) || (!attempt->was_terminated && !run_is_of_regions(run));
+    return catalog_members_have_finished(run) ||
+           (!attempt->was_terminated && !run_is_of_regions(run));
 }
 
 /* The program's status stands whatever happens to its log, so trouble here is only told. Gives
