@@ -25,19 +25,11 @@ def test_ls_is_ls_and_nothing_is_created(lab, words):
 
 
 @pytest.mark.slow_unsanitized
-def test_the_library_needs_only_libc_and_exports_only_what_it_intercepts():
+def test_the_library_needs_only_libc():
     library = BUILD / "lib/libpkft.so"
     dynamic = subprocess.check_output(["readelf", "--dynamic", library], text=True)
     needed = {line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line}
     assert needed <= {"[libc.so.6]", "[ld-linux-x86-64.so.2]"}
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    names = {line.split()[-1] for line in symbols.splitlines()}
-    assert {name for name in names if not name.startswith("cu")} == {
-        "_Exit",
-        "_exit",
-        "dlsym",
-        "pthread_create",
-    }
 
 
 def test_a_new_run_never_overwrites_an_earlier_one(lab):

@@ -14,7 +14,7 @@ SHIM_LAYERS = [
     ["interpose", "api"],
 ]
 # The headers of the log's format and of the library that only reads.
-LOGGER_READS = ["channel", "folder", "identity", "launch",  "owner", "reader", "records"]
+LOGGER_READS = ["channel", "folder", "identity", "launch", "owner", "reader", "records"]
 MAY_USE = {
     "common": [],
     "ringbuf": ["common/"],
@@ -58,7 +58,9 @@ def test_layers_of_the_shim():
     assert not [
         (path, name)
         for path, name in includes("shim")
-        if name.count("/") > 1 and name.startswith("shim/") and rank[name.split("/")[1]] > rank[path.split("/")[1]]
+        if name.count("/") > 1
+        and name.startswith("shim/")
+        and rank[name.split("/")[1]] > rank[path.split("/")[1]]
     ]
 
 

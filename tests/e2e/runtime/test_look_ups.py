@@ -25,10 +25,10 @@ def test_the_table_has_every_function_of_the_headers_with_its_version():
     assert {symbol: version for symbol, (_, version) in table().items()} == dated
 
 
-def test_the_shim_exports_only_its_wrapped_rows_and_two_hooks():
+def test_the_shim_exports_only_its_wrapped_rows_its_api_and_its_hooks():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", "-j", SHIM], text=True)
     exports = {symbol for symbol in listing.split() if not symbol.startswith(("pkft_", "__"))}
-    assert exports == {*filter(is_wrapped, table()), "dlsym", "pthread_create"}
+    assert exports == {*filter(is_wrapped, table()), "dlsym", "pthread_create", "_exit", "_Exit"}
 
 
 @pytest.mark.parametrize("form", [1, 2])
