@@ -19,8 +19,7 @@ EXIT_NOT_MEASURED = 69
 
 def all_rows() -> list[Row]:
     for folder in FOLDERS:
-        if (Path(__file__).parent / folder / "rows.py").exists():
-            importlib.import_module(f"{folder}.rows")
+        importlib.import_module(f"{folder}.rows")
     return ROWS
 
 

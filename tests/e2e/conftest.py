@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("harness.lab", "harness.truth")
+pytest.register_assert_rewrite("harness.lab", "harness.truth", "harness.watch")
 
 from harness import IS_REAL, Lab, Trace  # noqa: E402
 
@@ -30,8 +30,8 @@ def trace(lab):
 
 
 @pytest.fixture
-def chance():
-    """TEST_SEED repeats a run's choices, though not its timing."""
-    seed = int(os.environ.get("TEST_SEED", random.getrandbits(32)))
+def chance(request):
+    """A test makes the same choices in every run, unless TEST_SEED asks for others."""
+    seed = os.environ.get("TEST_SEED", "1")
     print(f"TEST_SEED={seed}")
-    return random.Random(seed)
+    return random.Random(f"{seed} {request.node.name}")

@@ -1,21 +1,20 @@
 """configure names everything that is missing, each with the package that provides it."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
+from harness import SOURCE, TIMEOUT, cuda_root
 
-SOURCE = Path(__file__).resolve().parents[2]
+pytestmark = pytest.mark.slow_unsanitized
 
 
 def configure(folder, *options):
     return subprocess.run(
-        [SOURCE / "configure", "--quiet", f"--with-cuda={os.environ['CUDA_ROOT']}", *options],
+        [SOURCE / "configure", "--quiet", f"--with-cuda={cuda_root()}", *options],
         cwd=folder,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=TIMEOUT,
         check=False,
     )
 

@@ -49,7 +49,7 @@ def verdict_of(outcome, expected, newest):
 def test_a_damaged_log_restores_exactly_or_ends_with_65(lab):
     command = [BUILD / "tests/e2e/programs/scenario", "steps"]
     expected = lab.plain(command).succeeded().output
-    lab.crash_at_end(command, expected, PKFT_INTERVAL="1launch")
+    lab.crash_at_end(command, expected, launches=6, PKFT_INTERVAL="1launch")
     lab.plain([BUILD / "bin/pkft-ctl", "prune", "--keep", 3, lab.log]).succeeded()
     newest = lab.member()["epochs"][-1]["number"]
     files = sorted(path for path in lab.log.rglob("*") if path.is_file() and path.stat().st_size)

@@ -10,17 +10,20 @@ from harness import SOURCE, Lab, Trace, check_log_against_gpu
 pytestmark = pytest.mark.llm
 
 TOKENS = 56
+LOADING_LAUNCHES = 300  # by then the weights are on the GPU
 GENERATE = [sys.executable, SOURCE / "examples/llm/generate.py", "--tokens", TOKENS]
 REFERENCE = [sys.executable, SOURCE / "examples/llm/reference.py", "--tokens", TOKENS]
 
 
-def kill_at_random(lab, job, chance, after_tokens):
-    """Somewhere inside a token, once the job has an epoch from after its first tokens."""
-    job.wait_until(lambda: job.output().count("\n") >= after_tokens)
-    epochs = lab.epoch_count()
-    job.wait_until(
-        lambda: lab.epoch_count() > epochs and lab.member()["epochs"][-1]["launches"] > 500
-    )
+def room_for(tokens, text):
+    """However slow the log or this test is, the program gets no further."""
+    return len("".join(text.splitlines(keepends=True)[:tokens]).encode())
+
+
+def kill_at_random(lab, job, chance, after_launches):
+    """Somewhere inside a token, once the job has an epoch from some tokens later."""
+    launches = after_launches + chance.randint(200, 700)
+    job.wait_until(lambda: lab.durable_launches() >= launches)
     time.sleep(chance.uniform(0, 0.3))
     outcome = lab.crash(job)
     assert outcome.status == -9
@@ -54,11 +57,11 @@ def test_tinygrad_equals_the_reference_and_uses_graphs(reference_text, plain_run
     ids=["audited, by count", "by time"],
 )
 def test_survives_two_kills(lab, trace, chance, reference_text, plain_run, settings):
-    first = lab.start_protected(GENERATE, **settings)
-    killed, first_cut = kill_at_random(lab, first, chance, chance.randint(3, 10))
+    first = lab.start_protected(GENERATE, room=room_for(20, reference_text), **settings)
+    killed, first_cut = kill_at_random(lab, first, chance, LOADING_LAUNCHES)
     assert killed.messages == []
-    later_token = killed.output.count("\n") + chance.randint(3, 10)
-    killed, second_cut = kill_at_random(lab, lab.start_restore(), chance, later_token)
+    second = lab.start_restore(room=room_for(40, reference_text))
+    killed, second_cut = kill_at_random(lab, second, chance, first_cut["launches"])
     assert reference_text.startswith(killed.output)
     assert killed.output != reference_text
     finished = lab.restore().succeeded()

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from failover.gpu_time import software_gpu_ns
-from harness import SOURCE, Lab
+from harness import SOURCE
 from measure import Figure, row
 from measure.figure import Target
+from measure.simulated import open_lab
 from server.serving import (
     PATIENCE,
     SETTINGS,
@@ -107,8 +108,7 @@ def restore_from_disk(bench, lab, owner):
 
 @contextlib.contextmanager
 def laboratory(bench, name):
-    (bench.folder / name).mkdir()
-    with contextlib.closing(Lab(bench.folder / name)) as lab:
+    with open_lab(bench, name) as lab:
         yield lab
     lab.await_daemons()
     shutil.rmtree(lab.folder)

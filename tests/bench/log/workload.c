@@ -165,12 +165,6 @@ static uint64_t daemon_figure(const struct workload *load, const char *file, con
     return figure;
 }
 
-static int compare_words(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static void print_figure(const char *name, uint64_t value)
 {
     printf("\"%s\": %" PRIu64 ", ", name, value);
@@ -178,8 +172,7 @@ static void print_figure(const char *name, uint64_t value)
 
 static void write_log(struct workload *load, const char *dir)
 {
-    uint64_t *commit_ns = calloc(load->epochs + 1, sizeof *commit_ns);
-    require(commit_ns);
+    uint64_t longest_commit_ns = 0;
     start(load, dir);
     uint64_t start_ns = clock_now_ns();
     for (uint32_t page = 0; page < load->pages; page++)
@@ -188,16 +181,14 @@ static void write_log(struct workload *load, const char *dir)
     print_figure("first_epoch_ns", clock_now_ns() - start_ns);
 
     for (uint64_t epoch = 0; epoch < load->epochs; epoch++) {
-        commit_ns[epoch] = write_epoch(load);
+        longest_commit_ns = max_u64(longest_commit_ns, write_epoch(load));
         if (load->is_checked)
             watch_disk(load);
         if (epoch == load->epochs / 2)
             print_figure("halfway_memory_bytes", daemon_figure(load, "status", "VmHWM:") * KIB);
     }
     print_figure("total_ns", clock_now_ns() - start_ns);
-    qsort(commit_ns, load->epochs, sizeof *commit_ns, compare_words);
-    print_figure("median_commit_ns", commit_ns[load->epochs / 2]);
-    print_figure("longest_commit_ns", load->epochs ? commit_ns[load->epochs - 1] : 0);
+    print_figure("longest_commit_ns", longest_commit_ns);
     print_figure("peak_disk_bytes", load->peak_disk_bytes);
     print_figure("peak_files", load->peak_files);
     print_figure("peak_memory_bytes", daemon_figure(load, "status", "VmHWM:") * KIB);
@@ -207,7 +198,6 @@ static void write_log(struct workload *load, const char *dir)
     printf("\"live_bytes\": %" PRIu64 "}\n", load->pages * PAGE_BYTES);
     fake_stop(&load->program, false);
     free(load->prints);
-    free(commit_ns);
 }
 
 static int count_page(void *bytes, const struct log_page *page)
@@ -226,11 +216,9 @@ static void read_log(const char *member_folder)
     require(folder_visit(member_folder, walk_file, &walk, &error) == 0);
     uint64_t start_ns = clock_now_ns();
     require(log_open(member_folder, &log, &error) == 0);
-    print_figure("open_ns", clock_now_ns() - start_ns);
     require(log_choose_epoch(log, 0, &epoch, &error) == 0);
     require(log_read_pages(log, epoch, count_page, &bytes, &error) == 0);
     print_figure("total_ns", clock_now_ns() - start_ns);
-    print_figure("disk_bytes", walk.bytes);
     printf("\"live_bytes\": %" PRIu64 "}\n", bytes);
     log_close(log);
 }

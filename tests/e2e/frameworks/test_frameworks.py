@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Lab, Trace, check_log_against_gpu
+from harness import BUILD, Lab, Trace, check_log_against_gpu, cuda_root
 from harness.lab import HOLD
 from harness.truth import Process
 
@@ -21,7 +21,6 @@ large_package = pytest.mark.skipif(
 )
 
 PROGRAMS = Path(__file__).with_name("programs")
-TOOLKIT = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
 
 
 @dataclass
@@ -37,14 +36,15 @@ class Program:
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory):
     """What a user sets. Numba looks for the toolkit's classic layout, which PyPI's lacks."""
-    libraries = next(TOOLKIT.glob("lib*/libnvrtc.so.13")).parent
+    toolkit = cuda_root()
+    libraries = next(toolkit.glob("lib*/libnvrtc.so.13")).parent
     classic = tmp_path_factory.mktemp("cuda")
     (classic / "nvvm").mkdir()
     for name, target in {
-        "include": TOOLKIT / "include",
+        "include": toolkit / "include",
         "lib64": libraries,
-        "nvvm/lib64": next(TOOLKIT.glob("nvvm/lib64"), libraries),
-        "nvvm/libdevice": TOOLKIT / "nvvm/libdevice",
+        "nvvm/lib64": next(toolkit.glob("nvvm/lib64"), libraries),
+        "nvvm/libdevice": toolkit / "nvvm/libdevice",
     }.items():
         (classic / name).symlink_to(target)
     return {
@@ -54,7 +54,7 @@ def settings(tmp_path_factory):
         "LD_LIBRARY_PATH": libraries,
         "NVRTC_PATH": libraries / "libnvrtc.so.13",
         "PARALLEL": 0,
-        "PATH": f"{TOOLKIT / 'bin'}:{os.environ['PATH']}",
+        "PATH": f"{toolkit / 'bin'}:{os.environ['PATH']}",
         "PYCUDA_DEFAULT_NVCC_FLAGS": "-lineinfo",
         "TRITON_CACHE_DIR": BUILD / "test-cache/triton",
     }

@@ -1,18 +1,22 @@
 """Runs programs plain, protected and restored, in a folder of their own."""
 
+import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from unittest import SkipTest
 
+from harness.watch import TIMEOUT, await_condition, messages_in
+
 SOURCE = Path(os.environ.get("TEST_SRCDIR", Path(__file__).resolve().parents[3]))
 BUILD = Path(os.environ.get("TEST_BUILDDIR", SOURCE / "build"))
-TIMEOUT = int(os.environ.get("TEST_TIMEOUT", "300"))
 
 # Programs run on the machine's own GPU, and one that needs an option of pkft-sim skips its test.
 IS_REAL = os.environ.get("TEST_GPU") == "real"
@@ -31,6 +35,12 @@ def sanitizer_runtime():
 RUNTIME = sanitizer_runtime()
 
 
+@cache
+def cuda_root():
+    """The toolkit that the build was configured with."""
+    return Path(re.search(r"^CUDA_ROOT = (.*)", (BUILD / "Makefile").read_text(), re.M)[1])
+
+
 @dataclass
 class Outcome:
     status: int
@@ -40,26 +50,45 @@ class Outcome:
 
     @property
     def messages(self):
-        """What the shim said."""
-        return [line for line in self.errors.splitlines() if line.startswith("pkft: ")]
+        return messages_in(self.errors)
 
     def succeeded(self):
         assert self.status == 0, f"status {self.status}\n{self.errors}"
         return self
 
 
-class Job:
-    """A process whose output goes to files, so that it never waits for the test."""
+class NarrowPipe:
+    """A pipe that is full after `room` more bytes."""
 
-    def __init__(self, command, environment, folder, number):
+    def __init__(self, room):
+        self.reader, self.writer = os.pipe()
+        self.size = fcntl.fcntl(self.writer, fcntl.F_SETPIPE_SZ, room)
+        self.padding = os.write(self.writer, bytes(self.size - room))
+
+    def close(self):
+        """Gives those bytes."""
+        os.close(self.writer)
+        text = os.read(self.reader, self.size)[self.padding :]
+        os.close(self.reader)
+        return text
+
+
+class Job:
+    """A process whose output goes to files, so that it never waits for the test.
+
+    With `room`, it is held instead once it has printed that many bytes, which can be read only when
+    it has ended. That keeps a kill from coming too late for a program that ignores TEST_HOLD."""
+
+    def __init__(self, command, environment, folder, number, room=None):
         self.files = [folder / f"{number}.{name}" for name in ("out", "err")]
+        self.pipe = NarrowPipe(room) if room else None
         with self.files[0].open("w") as output, self.files[1].open("w") as errors:
             self.process = subprocess.Popen(
                 [str(word) for word in command],
                 env=environment,
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdout=self.pipe.writer if self.pipe else output,
                 stderr=errors,
                 start_new_session=True,
             )
@@ -70,19 +99,25 @@ class Job:
     def errors(self):
         return self.files[1].read_text(errors="replace")
 
-    def wait_until(self, condition, timeout=TIMEOUT):
-        deadline = time.monotonic() + timeout
+    def messages(self):
+        return messages_in(self.errors())
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             assert self.process.poll() is None or condition(), f"it ended early\n{self.errors()}"
             assert time.monotonic() < deadline, f"timed out\n{self.errors()}"
             time.sleep(0.02)
 
-    def wait(self, timeout=TIMEOUT):
+    def wait(self):
         try:
-            status = self.process.wait(timeout)
+            status = self.process.wait(TIMEOUT)
         except subprocess.TimeoutExpired:
             self.kill()
             raise AssertionError(f"it hung\n{self.errors()}") from None
+        if self.pipe:
+            self.files[0].write_bytes(self.pipe.close())
+            self.pipe = None
         return Outcome(status, self.output(), self.errors(), self.process.pid)
 
     def kill(self):
@@ -93,8 +128,8 @@ class Job:
 
 
 class Lab:
-    """`gpu` is the options for pkft-sim, or None for the machine's real GPU. Keyword arguments of
-    the methods are environment variables."""
+    """`gpu` is the options for pkft-sim, or None for the machine's real GPU. Keyword arguments in
+    capitals are environment variables."""
 
     def __init__(self, folder, gpu=()):
         self.folder = Path(folder)
@@ -113,7 +148,7 @@ class Lab:
         for job in self.jobs:
             job.kill()
 
-    def start(self, command, preload=(), **variables):
+    def start(self, command, preload=(), room=None, **variables):
         environment = {**self.environment, **{name: str(v) for name, v in variables.items()}}
         libraries = [*RUNTIME, *map(str, preload)]
         if libraries:
@@ -122,7 +157,7 @@ class Lab:
             raise SkipTest(f"it needs the software GPU's {self.gpu[0]}")
         if not IS_REAL and self.gpu is not None:
             command = [BUILD / "bin/pkft-sim", "--quiet", *self.gpu, "--", *command]
-        self.jobs.append(Job(command, environment, self.folder, len(self.jobs)))
+        self.jobs.append(Job(command, environment, self.folder, len(self.jobs), room))
         return self.jobs[-1]
 
     def start_protected(self, command, **variables):
@@ -154,11 +189,15 @@ class Lab:
     def epoch_count(self):
         return sum(run["epochs"] or 0 for run in self.inspect("list")["runs"])
 
+    def durable_launches(self):
+        """How many launches lie before the newest epoch's cut."""
+        return self.member()["epochs"][-1]["launches"] if self.epoch_count() else 0
+
     def await_daemons(self):
-        deadline = time.monotonic() + TIMEOUT
-        while any(run["state"] == "running" for run in self.inspect("list")["runs"]):
-            assert time.monotonic() < deadline, "the daemon did not end"
-            time.sleep(0.02)
+        def are_gone():
+            return all(run["state"] != "running" for run in self.inspect("list")["runs"])
+
+        await_condition(are_gone, "end of the daemon")
 
     def member(self):
         (only,) = self.inspect("show")["members"]
@@ -171,10 +210,13 @@ class Lab:
         assert self.inspect("verify")["ok"]
         return outcome
 
-    def crash_at_end(self, command, expected, **variables):
-        """For a program that obeys TEST_HOLD: a whole protected run that is left unfinished."""
+    def crash_at_end(self, command, expected, launches=0, **variables):
+        """For a program that obeys TEST_HOLD: a whole protected run that is left unfinished. The
+        kill may take the last epoch with it, unless that is awaited by its number of `launches`."""
         job = self.start_protected(command, **HOLD, **variables)
         job.wait_until(lambda: len(job.output()) >= len(expected) and self.epoch_count())
+        if launches:
+            job.wait_until(lambda: self.durable_launches() >= launches)
         outcome = self.crash(job)
         assert outcome.output == expected, outcome.errors
         return outcome
@@ -189,11 +231,11 @@ class Lab:
         shutil.rmtree(copy)
         return outcome
 
-    def check_restores(self, command, most=4, **settings):
+    def check_restores(self, command, most=4, launches=0, **settings):
         """Compares a plain run, a protected one, and restores of up to `most` of its epochs."""
         expected = self.plain(command).succeeded().output
         assert expected
-        assert self.crash_at_end(command, expected, **settings).messages == []
+        assert self.crash_at_end(command, expected, launches, **settings).messages == []
         epochs = self.member()["epochs"]
         assert all(epoch["restorable"] and not epoch["missed_pages"] for epoch in epochs)
 

@@ -46,9 +46,9 @@ class Trace:
         return list(processes.values())
 
 
-def logged_pages(member, epoch, everything):
-    """The epoch's extents, and the hashes of all its pages or of those that it logged itself."""
-    command = [BUILD / "tests/e2e/log_pages", member["path"], str(epoch["number"])]
+def logged_pages(member, number, everything):
+    """An epoch's extents, and the hashes of all its pages or of those that it logged itself."""
+    command = [BUILD / "tests/e2e/log_pages", member["path"], str(number)]
     listing = subprocess.check_output([*command, "all" if everything else "changes"], text=True)
     extents, pages = {}, {}
     for kind, *words in map(str.split, listing.splitlines()):
@@ -66,13 +66,13 @@ def check_log_against_gpu(member, branch, process):
     assert epochs
     memory, log, old_extents, taken, needless = {}, {}, {}, 0, []
     if epochs[0]["parent"]:
-        old_extents, log = logged_pages(member, {"number": epochs[0]["parent"]}, everything=True)
+        old_extents, log = logged_pages(member, epochs[0]["parent"], everything=True)
 
     for epoch in epochs:
         for snapshot in process.snapshots[taken : epoch["attempt"]]:
             memory.update(snapshot)
         taken = epoch["attempt"]
-        extents, changes = logged_pages(member, epoch, everything=False)
+        extents, changes = logged_pages(member, epoch["number"], everything=False)
         fresh = {page for key in extents.keys() - old_extents.keys() for page in extents[key]}
         needless.append({p for p, h in changes.items() if p not in fresh and log.get(p) == h})
         log.update(changes)

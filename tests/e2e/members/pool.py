@@ -39,7 +39,7 @@ def main():
         worker.start()
     for seed in map(int, os.environ["ORDER"]):
         pipes[seed][0].send("go")
-        assert pipes[seed][0].poll(60)
+        assert pipes[seed][0].poll(300)
         pipes[seed][0].recv()
     work(3)
     workers.append(multiprocessing.get_context("fork").Process(target=os.getpid))

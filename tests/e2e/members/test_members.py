@@ -4,10 +4,9 @@ import os
 import re
 import signal
 import sys
-from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE
+from harness import BUILD, SOURCE, thread_states
 
 WORKER = BUILD / "tests/e2e/members/worker"
 POOL = SOURCE / "tests/e2e/members/pool.py"
@@ -61,7 +60,7 @@ def await_work(lab, job, count, epochs=2):
         counts = [member["epochs"] or 0 for member in members(lab).values()]
         return counts and min(counts) >= epochs
 
-    job.wait_until(lambda: len(job.output().splitlines()) >= count and is_logged(), timeout=60)
+    job.wait_until(lambda: len(job.output().splitlines()) >= count and is_logged())
 
 
 def crash(lab, command, count, launch=start, epochs=2, **variables):
@@ -176,7 +175,7 @@ def test_a_probe_takes_no_member(lab, script):
 def test_an_exec_finishes_its_member_and_frees_it(lab, launch):
     job = launch(lab, [WORKER, "work=1", "exec", WORKER, "work=2", "hold"], TEST_HOLD=1)
     await_work(lab, job, 2)
-    job.wait_until(lambda: members(lab)["worker-1"]["state"] == "finished", timeout=60)
+    job.wait_until(lambda: members(lab)["worker-1"]["state"] == "finished")
     assert members(lab)["worker-2"]["state"] == "running"
     lab.crash(job)
     check_finished(lab, restore(lab), [1, 2], ["worker-2"])
@@ -284,10 +283,7 @@ def test_a_run_is_finished_only_by_its_whole_command(lab):
 
 
 def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
+    return thread_states(pid) <= {"Z", "X"}
 
 
 @pytest.mark.parametrize(

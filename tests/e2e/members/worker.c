@@ -172,11 +172,6 @@ static void expect_no_child(const char *value)
     must(child_signals == 0, "having no SIGCHLD");
 }
 
-static void leave(const char *status)
-{
-    exit(number(status));
-}
-
 static void skip(const char *value)
 {
     (void)value;
@@ -198,7 +193,6 @@ static const struct {
     {"background", fork_and_go_on},
     {"count-children", count_children},
     {"no-child", expect_no_child},
-    {"exit", leave},
     {"skip", skip},
 };
 

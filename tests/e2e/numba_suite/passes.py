@@ -116,8 +116,7 @@ class Pass:
         if accident or "outcome" not in results[-1]:
             detail = f"the process ended: {accident}\n{job.errors()[-1500:]}"
             results[-1] |= {"outcome": "failed", "detail": detail}
-        messages = [line for line in job.errors().splitlines() if line.startswith("pkft: ")]
-        return {"tests": results, "messages": messages, **read_audit(lab)}
+        return {"tests": results, "messages": job.messages(), **read_audit(lab)}
 
     def run(self, tests, timeout):
         version = source_version()

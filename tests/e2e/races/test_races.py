@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import TIMEOUT
 from harness import lab as harness
 
 pytestmark = pytest.mark.slow_unsanitized
@@ -16,7 +17,7 @@ RACES = os.environ.get("TEST_RACES")
 
 def test_the_rings_have_no_race_and_their_histories_are_linearizable():
     command = [harness.BUILD / "tests/e2e/races/histories", "1000000" if RACES else "20000"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
     if "unexpected memory mapping" in result.stderr:
         pytest.skip("this kernel places mappings where ThreadSanitizer cannot have them")
     print(result.stdout)

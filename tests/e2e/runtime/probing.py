@@ -5,20 +5,14 @@ import re
 import subprocess
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 import pytest
 from cuda_headers import read_functions
-from harness import BUILD, SOURCE, Lab
+from harness import BUILD, SOURCE, Lab, cuda_root
 
 BUILT = BUILD / "tests/e2e/runtime"
 SHIM = BUILD / "lib/libpkft.so"
 OPEN_DRIVER = ["open", "libcuda.so.1", "local"]
-
-
-@cache
-def cuda_root():
-    return Path(re.search(r"^CUDA_ROOT = (.*)", (BUILD / "Makefile").read_text(), re.M)[1])
 
 
 @cache

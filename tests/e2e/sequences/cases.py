@@ -7,7 +7,6 @@ import re
 import signal
 import sys
 import tempfile
-import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -16,7 +15,6 @@ from harness import BUILD, Lab, Trace, check_log_against_gpu
 
 FOLDER = BUILD / "tests/e2e/sequences"
 IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
-TIMEOUT = 120
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 RESTORED = re.compile(r"pkft: restored epoch (\d+):")
 
@@ -52,11 +50,8 @@ class Case:
         return Trace(self.lab.folder / f"{len(self.lab.jobs)}.trace")
 
     def read_log(self):
-        deadline = time.monotonic() + TIMEOUT
-        while (run := self.lab.inspect("show"))["state"] == "running":
-            assert time.monotonic() < deadline, "the daemon did not end"
-            time.sleep(0.005)
-        (member,) = run["members"]
+        self.lab.await_daemons()
+        member = self.lab.member()
         assert not member["protection_ended"]
         return member
 
@@ -88,7 +83,7 @@ class Case:
         microseconds = int(10 ** self.chance.uniform(1, 4))
         fuse = {"TEST_KILL": f"{kill_step},{microseconds}"} if kill_step else {}
         job, epoch = self.start(**fuse)
-        outcome = job.wait(TIMEOUT)
+        outcome = job.wait()
 
         assert outcome.status in (KILLED if fuse else (0,)), f"{outcome.status}: {outcome.errors}"
         restored = [int(number) for number in RESTORED.findall(outcome.errors)]
@@ -102,7 +97,7 @@ class Case:
 
     def run(self):
         self.prepare_gpu()
-        expected = self.lab.start(self.command).wait(TIMEOUT).succeeded().output
+        expected = self.lab.plain(self.command).succeeded().output
         assert expected
         self.run_protected(expected, self.chance.randint(self.steps // 4, self.steps))
         while self.chance.random() < 0.25:

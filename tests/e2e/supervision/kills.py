@@ -20,11 +20,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from harness import BUILD, Lab
+from harness import BUILD, Lab, await_condition
 from harness.lab import RUNTIME
 
 from .stepping import STEPPER
-from .victim import Compaction, Victim, Witness, await_condition
+from .victim import Compaction, Victim, Witness
 
 KINDS = ("program", "daemon", "both", "restore")
 KILLS_PER_SEED = 40

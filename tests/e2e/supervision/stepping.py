@@ -3,9 +3,8 @@
 import os
 import re
 import signal
-from pathlib import Path
 
-from harness import BUILD
+from harness import BUILD, thread_states
 
 STEPPER = BUILD / "tests/e2e/supervision/stepper"
 STEPS = 12
@@ -33,8 +32,7 @@ def freeze(job):
     """Stops the program once it holds, and gives its pid when all of its threads have stopped."""
     pid = await_hold(job)
     os.kill(pid, signal.SIGSTOP)
-    threads = Path(f"/proc/{pid}/task")
-    job.wait_until(lambda: all(") T " in stat.read_text() for stat in threads.glob("*/stat")))
+    job.wait_until(lambda: thread_states(pid) == {"T"})
     return pid
 
 
@@ -54,7 +52,3 @@ def skipped(outcome):
 
 def buses(outcome):
     return [int(bus) for bus in re.findall(r"^bus 0000:(\d+)", outcome.errors, re.MULTILINE)]
-
-
-def files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

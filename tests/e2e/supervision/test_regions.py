@@ -6,10 +6,10 @@ import signal
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD
+from harness import BUILD, contents
 from regions.puppetry import FINISHED, NEWEST, PAGE, Puppet
 
-from .stepping import files, start_run, states
+from .stepping import start_run, states
 
 
 @pytest.fixture
@@ -142,11 +142,11 @@ def test_a_given_epoch_is_the_step_that_it_resumes(start):
 @pytest.mark.parametrize(("tag", "status"), [("v1", 0), ("v2", 76)])
 def test_a_rehearsal_ends_in_the_resume(lab, start, tag, status):
     leave_two_steps(start)
-    before = files(lab.log)
+    before = contents(lab.log)
     puppet = start("--rehearse", restore=True)
     puppet.begin().region("state", 3 * PAGE, tag=tag)
     puppet.send("resume", NEWEST)
     outcome = puppet.job.wait()
     assert outcome.status == status, outcome.errors
     assert ("the rehearsal has passed" if status == 0 else '"state"') in outcome.errors
-    assert files(lab.log) == before
+    assert contents(lab.log) == before

@@ -1,12 +1,12 @@
 """Restores that are relaxed, rehearsed, diverge or run out of memory."""
 
 import pytest
+from harness import contents
 
 from .stepping import (
     COMMAND,
     OUTPUT,
     await_hold,
-    files,
     leave_unfinished,
     run,
     skipped,
@@ -44,7 +44,7 @@ def test_a_divergence_fails_or_sets_the_run_aside(lab):
 
 def test_a_rehearsal_stops_at_the_cut_and_writes_nothing(lab):
     leave_unfinished(lab)
-    before = files(lab.log)
+    before = contents(lab.log)
     wrapped = ["sh", "-c", '"$@"; touch went-on', "sh", *COMMAND]
     outcome = lab.restore("--rehearse", "--epoch", 2, command=wrapped).succeeded()
     assert "rehearsed epoch 2" in outcome.errors
@@ -53,7 +53,7 @@ def test_a_rehearsal_stops_at_the_cut_and_writes_nothing(lab):
     assert not (lab.folder / "went-on").exists()
     assert lab.restore("--rehearse", NOISE=1).status == 76
     assert lab.restore("--rehearse", command=[COMMAND[0], 1]).status == 76
-    assert files(lab.log) == before
+    assert contents(lab.log) == before
 
 
 def test_a_run_can_be_rehearsed_while_it_runs_but_not_followed(lab):
@@ -70,7 +70,7 @@ def test_a_run_can_be_rehearsed_while_it_runs_but_not_followed(lab):
 def test_a_restore_that_ran_out_of_gpu_memory_works_when_tried_again(lab):
     """As the GPU grows, first pkft's own memory does not fit, and then the program's."""
     leave_unfinished(lab)
-    before = files(lab.log)
+    before = contents(lab.log)
     for mebibytes in range(16, 64):
         lab.gpu = ["--memory", f"{mebibytes}MiB"]
         outcome = lab.restore()
@@ -78,6 +78,6 @@ def test_a_restore_that_ran_out_of_gpu_memory_works_when_tried_again(lab):
             break
         print(outcome.messages)
         assert "OUT_OF_MEMORY" in outcome.errors or "gives error 2 here" in outcome.errors
-        assert files(lab.log) == before
+        assert contents(lab.log) == before
     assert mebibytes > 17
     assert outcome.succeeded().output == OUTPUT

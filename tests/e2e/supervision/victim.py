@@ -8,27 +8,17 @@ import select
 import signal
 import struct
 import subprocess
-import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from harness import BUILD
-from harness.lab import TIMEOUT
+from harness import BUILD, TIMEOUT
 
 IN_CREATE, IN_DELETE = 0x100, 0x200
 
 
 def await_readable(fd, what):
     assert select.select([fd], [], [], TIMEOUT)[0], f"hang: no {what} in {TIMEOUT} s"
-
-
-def await_condition(condition, what):
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"hang: no {what} in {TIMEOUT} s"
-        time.sleep(0.005)
-    return result
 
 
 @cache
