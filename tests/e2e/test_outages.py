@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD
+from harness import BUILD, thread_states
 
 PACED = [BUILD / "tests/e2e/programs/scenario", "paced"]
 STEPS = 6
@@ -61,11 +61,9 @@ class Paced:
         return pid
 
     def suspend(self):
-        threads = Path(f"/proc/{self.lab.member()['pid']}/task")
+        pid = self.lab.member()["pid"]
         os.killpg(self.job.process.pid, signal.SIGSTOP)
-        self.job.wait_until(
-            lambda: all("(stopped)" in path.read_text() for path in threads.glob("*/status"))
-        )
+        self.job.wait_until(lambda: thread_states(pid) == {"T"})
 
     def kibibytes(self, field="RssAnon"):
         return resident(self.job.process.pid, field)
@@ -73,8 +71,8 @@ class Paced:
     def crash_and_restore(self, outages=1):
         """Gives the causes of the outages, each of which has ended."""
         self.await_message("protected again", outages)
-        newest = self.newest()["number"]
         said = self.lab.crash(self.job).messages
+        newest = self.newest()["number"]
         assert len(said) == 2 * outages, said
         assert all("protection is interrupted" in line for line in said[::2])
         assert all("protected again" in line for line in said[1::2])

@@ -1,7 +1,7 @@
 """A restore that cannot be exact is refused with the reason, and the log is left as it was."""
 
 import pytest
-from harness import BUILD
+from harness import BUILD, contents
 
 SCENARIO = BUILD / "tests/e2e/programs/scenario"
 
@@ -11,10 +11,6 @@ def record(lab, *words):
     expected = lab.plain(command).succeeded().output
     lab.crash_at_end(command, expected, PKFT_INTERVAL="1launch")
     return expected
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 CHANGES = {
@@ -114,7 +110,7 @@ def test_a_write_that_pkft_did_not_see_is_found_and_revokes_epochs(lab, track):
     command = [SCENARIO, "unseen-write"]
     expected = lab.plain(command).output
     (said,) = lab.crash_at_end(
-        command, expected, PKFT_INTERVAL="1launch", PKFT_TRACK=track
+        command, expected, launches=12, PKFT_INTERVAL="1launch", PKFT_TRACK=track
     ).messages
     assert "the audit found a changed page" in said
 

@@ -13,12 +13,12 @@ def test_kvcache_goes_on_without_running_a_kernel_again(lab, trace, track):
     command = [BUILD / "examples/kvcache/kvcache", "--tokens", 12]
     expected = lab.plain(command).succeeded().output
     job = lab.start_protected(
-        [*command, "--delay", 100], PKFT_INTERVAL="50launches", PKFT_TRACK=track
+        command, room=len(expected) // 2, PKFT_INTERVAL="50launches", PKFT_TRACK=track
     )
     job.wait_until(lambda: lab.epoch_count() >= 3)
     assert lab.crash(job).output != expected
     cut = lab.member()["epochs"][-1]
-    assert lab.restore(command=command).succeeded().output == expected
+    assert lab.restore().succeeded().output == expected
 
     member = lab.member()
     assert all(kernel["tracked"] == (track != "scan") for kernel in member["kernels"])
@@ -48,7 +48,7 @@ def test_a_replayed_graph_still_waits_for_its_event(lab):
 
 
 def test_a_context_that_is_made_again(lab):
-    assert len(lab.check_restores([SCENARIO, "contexts"], **EVERY_LAUNCH)) == 18
+    assert len(lab.check_restores([SCENARIO, "contexts"], launches=18, **EVERY_LAUNCH)) == 18
 
 
 def test_no_cut_while_memory_is_held_but_not_mapped(lab):
@@ -73,13 +73,15 @@ def test_work_belongs_to_its_streams_context(lab, variant):
 
 def test_the_rarer_forms_of_work(lab):
     lab.gpu += ["--devices", "2"]
-    epochs = lab.check_restores([SCENARIO, "forms"], PKFT_TRACK="audit", **EVERY_LAUNCH)
+    epochs = lab.check_restores([SCENARIO, "forms"], launches=8, PKFT_TRACK="audit", **EVERY_LAUNCH)
     assert [epoch["scanned"] for epoch in epochs] == [False] * 5 + [True] * 3
 
 
 def test_the_page_table_grows(lab):
     lab.gpu += ["--memory", "64MiB"]
-    epochs = lab.check_restores([SCENARIO, "many-allocations"], PKFT_STAGING="1MiB", **EVERY_LAUNCH)
+    epochs = lab.check_restores(
+        [SCENARIO, "many-allocations"], launches=3, PKFT_STAGING="1MiB", **EVERY_LAUNCH
+    )
     assert epochs[-1]["protected_bytes"] > 3300 * 4096
     assert epochs[-1]["streamed"]
 
@@ -111,7 +113,7 @@ def test_a_program_that_falls_idle_is_cut(lab):
     command = [SCENARIO, "steps"]
     expected = lab.plain(command).output
     job = lab.start_protected(command, TEST_HOLD=1, PKFT_INTERVAL="500ms", PKFT_BUDGET="100%")
-    job.wait_until(lambda: lab.epoch_count() and lab.member()["epochs"][-1]["launches"] == 6)
+    job.wait_until(lambda: lab.durable_launches() == 6)
     lab.crash(job)
     assert lab.restore().succeeded().output == expected
 

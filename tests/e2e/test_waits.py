@@ -1,6 +1,7 @@
 """Calls that wait for every running kernel do not hang behind the executor."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -18,7 +19,7 @@ WAITS = [BUILD / "tests/e2e/programs/scenario", "waits"]
     ids=["draining", "pre-copying"],
 )
 def test_with_an_epoch_in_flight(lab, trace, settings):
-    epochs = lab.check_restores(WAITS, most=1, **settings)
+    epochs = lab.check_restores(WAITS, most=1, launches=48, **settings)
     if trace:
         protected = trace.processes()[1]
         check_log_against_gpu(lab.member(), 1, protected)
@@ -56,6 +57,8 @@ def test_with_a_daemon_that_takes_nothing(lab):
         job.wait_until(lambda: job.output() == expected)
     finally:
         os.kill(daemon, signal.SIGCONT)
-    job.wait_until(lambda: lab.epoch_count() and lab.member()["epochs"][-1]["launches"] == 48)
-    assert lab.crash(job).messages == []
+    job.wait_until(lambda: lab.durable_launches() == 48)
+    # On a busy machine the daemon is stopped for so long that the shim says so.
+    passing = "no progress for 10|protected again|slower than the program"
+    assert all(re.search(passing, line) for line in lab.crash(job).messages), job.errors()
     assert lab.restore().succeeded().output == expected

@@ -4,24 +4,14 @@ import errno
 import os
 import select
 import time
-from pathlib import Path
 
-from harness import BUILD
-from harness.lab import TIMEOUT
+from harness import BUILD, TIMEOUT
 
 PUPPET = BUILD / "tests/e2e/regions/puppet"
 PAGE = 4096
 MUTABLE, IMMUTABLE, DECLARED = range(3)
 NEWEST = 2**64 - 1
 FINISHED = KEEP_UNTIL_RELEASED = 1
-
-
-def thread_states(pid):
-    try:
-        files = Path(f"/proc/{pid}/task").glob("*/stat")
-        return {file.read_text().rpartition(") ")[2][0] for file in files}
-    except (FileNotFoundError, ProcessLookupError):
-        return {"?"} if Path(f"/proc/{pid}").exists() else set()
 
 
 def prune(lab):
@@ -93,7 +83,7 @@ class Puppet:
         self.wait(step, 1000 * TIMEOUT)
 
     def messages(self):
-        return [line for line in self.job.errors().splitlines() if line.startswith("pkft: ")]
+        return self.job.messages()
 
     def dismiss(self):
         for fifo in self.fifos:

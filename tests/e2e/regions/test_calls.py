@@ -5,8 +5,8 @@ import os
 import signal
 
 import pytest
-from harness.lab import TIMEOUT
-from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE, thread_states
+from harness import TIMEOUT, thread_states
+from puppetry import DECLARED, FINISHED, IMMUTABLE, MUTABLE, NEWEST, PAGE
 
 MIB = 1 << 20
 

@@ -4,7 +4,8 @@ import errno
 import os
 import signal
 
-from puppetry import DECLARED, FINISHED, IMMUTABLE, NEWEST, PAGE, thread_states
+from harness import thread_states
+from puppetry import DECLARED, FINISHED, IMMUTABLE, NEWEST, PAGE
 
 SIZE = 100 * PAGE
 

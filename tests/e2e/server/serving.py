@@ -79,12 +79,8 @@ def await_serving(job):
 
 
 def await_following(job):
-    job.wait_until(lambda: any("following" in line for line in shim_lines(job)))
+    job.wait_until(lambda: any("following" in line for line in job.messages()))
     return job
-
-
-def shim_lines(job):
-    return [line for line in job.errors().splitlines() if line.startswith("pkft: ")]
 
 
 def await_tokens(job, streams, count):
