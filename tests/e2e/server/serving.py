@@ -1,5 +1,6 @@
 """Starts examples/server and talks to it, for the tests and for the failover benchmark."""
 
+import importlib.util
 import json
 import socket
 import sys
@@ -7,8 +8,16 @@ import threading
 
 from harness import BUILD, SOURCE
 
-sys.path.append(str(SOURCE / "examples/server"))
-import client
+
+def import_client():
+    """By its path: on sys.path, the example's server.py would hide this folder's name."""
+    spec = importlib.util.spec_from_file_location("client", SOURCE / "examples/server/client.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+client = import_client()
 
 SERVER = [
     *(sys.executable, SOURCE / "examples/server/server.py"),
