@@ -9,7 +9,7 @@
 
 struct rig rig;
 
-CUcontext open_software_gpu(void)
+static CUcontext open_software_gpu(void)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/lib/pkft/sim/libcuda.so.1", getenv("TEST_BUILDDIR") ?: ".");

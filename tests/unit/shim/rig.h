@@ -27,9 +27,6 @@ struct rig {
 
 extern struct rig rig;
 
-/* A current context on the software GPU. */
-CUcontext open_software_gpu(void);
-
 void rig_open(uint64_t staging_pages);
 /* A new extent of patterned bytes, `offset` bytes into an allocation. Ids count from 1. */
 uint64_t rig_add(uint64_t offset, uint64_t length);

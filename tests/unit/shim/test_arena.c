@@ -1,26 +1,45 @@
-/* The arena, on the software GPU. */
-#include <criterion/criterion.h>
+/* The arena, on the software GPU. This is a plain program, because criterion maps memory of its own
+ * at a random address from 0x200000000000 on, which is in a given window once in 128 times. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "shim/memory/arena.h"
-#include "tests/unit/shim/rig.h"
+#include "shim/memory/layout.h"
 
 static struct arena arena;
+static struct error error;
 
-static void open_arena(void)
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+
+static void expect(bool holds, const char *condition, int line)
 {
-    open_software_gpu();
-    arena_init(&arena, 0);
+    if (holds)
+        return;
+    fprintf(stderr, "%s:%d: not %s; the last error: %s\n", __FILE__, line, condition, error.text);
+    exit(EXIT_FAILURE);
 }
 
-TestSuite(arena, .init = open_arena, .timeout = 120);
+static void open_software_gpu(void)
+{
+    char path[PATH_MAX];
+    CUcontext context;
+    snprintf(path, sizeof path, "%s/lib/pkft/sim/libcuda.so.1", getenv("TEST_BUILDDIR") ?: ".");
+    setenv("SIMGPU_MEMORY", "256MiB", 1);
+    EXPECT(dlopen(path, RTLD_NOW) && driver_attach());
+    EXPECT(driver.cuInit(0) == CUDA_SUCCESS);
+    EXPECT(driver.cuCtxCreate_v2(&context, 0, 0) == CUDA_SUCCESS);
+}
 
 static uint64_t allocate(uint64_t bytes)
 {
     uint64_t address = 0;
-    struct error error;
-    cr_assert_eq(arena_allocate(&arena, bytes, &address, &error), 0, "%s", error.text);
-    cr_assert_eq(driver.cuMemsetD8_v2(address, 1, bytes) | driver.cuCtxSynchronize(), CUDA_SUCCESS);
+    EXPECT(arena_allocate(&arena, bytes, &address, &error) == 0);
+    EXPECT(driver.cuMemsetD8_v2(address, 1, bytes) == CUDA_SUCCESS);
+    EXPECT(driver.cuCtxSynchronize() == CUDA_SUCCESS);
     return address;
 }
 
@@ -31,50 +50,70 @@ static size_t free_bytes(void)
     return available;
 }
 
-Test(arena, addresses_are_fixed_and_reused)
+static void addresses_are_fixed_and_reused(void)
 {
-    cr_assert_eq(allocate(1), ARENA_START);
-    cr_assert_eq(allocate(4097), ARENA_START + 4096);
-    cr_assert_eq(allocate(MIB + 1), ARENA_START + 16 * GIB);
+    EXPECT(allocate(1) == ARENA_START);
+    EXPECT(allocate(4097) == ARENA_START + 4096);
+    EXPECT(allocate(MIB + 1) == ARENA_START + 16 * GIB);
     arena_free(&arena, ARENA_START, 1);
-    cr_assert_eq(allocate(4096), ARENA_START);
+    EXPECT(allocate(4096) == ARENA_START);
 }
 
-Test(arena, a_granule_goes_back_with_its_last_allocation)
+static void a_granule_goes_back_with_its_last_allocation(void)
 {
     size_t before = free_bytes();
     uint64_t first = allocate(MIB), second = allocate(100), third = allocate(MIB);
-    cr_assert_eq(third, ARENA_START + GRANULE_BYTES);
+    EXPECT(third == ARENA_START + GRANULE_BYTES);
     arena_free(&arena, first, MIB);
-    cr_assert_eq(free_bytes(), before - 2 * GRANULE_BYTES);
+    EXPECT(free_bytes() == before - 2 * GRANULE_BYTES);
     arena_free(&arena, second, 100);
-    cr_assert_eq(free_bytes(), before - GRANULE_BYTES);
+    EXPECT(free_bytes() == before - GRANULE_BYTES);
     arena_release(&arena);
-    cr_assert_eq(free_bytes(), before);
+    EXPECT(free_bytes() == before);
 }
 
-Test(arena, a_replay_gets_the_address_that_it_names)
+static void a_replay_gets_the_address_that_it_names(void)
 {
     uint64_t wanted = ARENA_START + 3 * ARENA_WINDOW_BYTES + 20 * GIB, address = wanted;
-    cr_assert_eq(arena_allocate(&arena, 3 * MIB, &address, NULL), 0);
-    cr_assert_eq(address, wanted);
-    cr_assert_eq(arena_allocate(&arena, 3 * MIB, &address, NULL), -EAGAIN);
+    EXPECT(arena_allocate(&arena, 3 * MIB, &address, &error) == 0);
+    EXPECT(address == wanted);
+    EXPECT(arena_allocate(&arena, 3 * MIB, &address, &error) == -EAGAIN);
     address = ARENA_START;
-    cr_assert_eq(arena_allocate(&arena, 1, &address, NULL), -EILSEQ);
+    EXPECT(arena_allocate(&arena, 1, &address, &error) == -EILSEQ);
 }
 
-Test(arena, a_full_gpu_loses_nothing)
+static void a_full_gpu_loses_nothing(void)
 {
     uint64_t address = 0;
-    cr_assert_eq(arena_allocate(&arena, GIB, &address, NULL), -ENOMEM);
-    cr_assert_eq(allocate(3 * MIB), ARENA_START + 16 * GIB);
+    EXPECT(arena_allocate(&arena, GIB, &address, &error) == -ENOMEM);
+    EXPECT(allocate(3 * MIB) == ARENA_START + 16 * GIB);
 }
 
-Test(arena, a_window_that_something_else_holds_is_refused)
+static void a_window_that_something_else_holds_is_refused(void)
 {
     CUdeviceptr taken;
     uint64_t address = 0;
-    cr_assert_eq(driver.cuMemAddressReserve(&taken, GRANULE_BYTES, 0, ARENA_START + GIB, 0),
-                 CUDA_SUCCESS);
-    cr_assert_eq(arena_allocate(&arena, 1, &address, NULL), -ENOTSUP);
+    EXPECT(driver.cuMemAddressReserve(&taken, GRANULE_BYTES, 0, ARENA_START + GIB, 0) ==
+           CUDA_SUCCESS);
+    EXPECT(arena_allocate(&arena, 1, &address, &error) == -ENOTSUP);
+}
+
+int main(void)
+{
+    /* A window that was refused is not tried again, so that test is the last. */
+    static void (*const tests[])(void) = {
+        addresses_are_fixed_and_reused,
+        a_granule_goes_back_with_its_last_allocation,
+        a_replay_gets_the_address_that_it_names,
+        a_full_gpu_loses_nothing,
+        a_window_that_something_else_holds_is_refused,
+    };
+    alarm(120);
+    open_software_gpu();
+    arena_init(&arena, 0);
+    for (size_t i = 0; i < COUNT_OF(tests); i++) {
+        tests[i]();
+        arena_release(&arena);
+    }
+    return EXIT_SUCCESS;
 }
