@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,13 @@ esac
 """
 
 
+def has_ended(pid):
+    try:
+        return ") Z" in Path("/proc", pid, "stat").read_text()
+    except OSError:
+        return True
+
+
 def test_it_goes_on_after_failures_and_stops_in_time(kit, tmp_path):
     copy = kit.with_name("altered")
     shutil.copytree(kit, copy, copy_function=os.link)
@@ -130,8 +138,13 @@ def test_it_goes_on_after_failures_and_stops_in_time(kit, tmp_path):
     probe.write_text(FAKE_PROBE)
     probe.chmod(0o755)
 
-    assert run(copy, tmp_path, "--simulated", "--seconds=4", "probe").returncode == 1
-    checks = checks_in(tmp_path)
+    # A busy machine needs longer to get as far as the probe that hangs.
+    for seconds in (2, 8, 32):
+        result = run(copy, tmp_path, "--simulated", "--jobs=1", f"--seconds={seconds}", "probe")
+        assert result.returncode == 1
+        checks = checks_in(tmp_path)
+        if checks["probe/x/hang"]["output"]:
+            break
     assert {name[8:]: (check["verdict"], check["seen"]) for name, check in checks.items()} == {
         "crash": ("failed", "it died: Segmentation fault"),
         "broken": ("failed", "it is not"),
@@ -141,8 +154,10 @@ def test_it_goes_on_after_failures_and_stops_in_time(kit, tmp_path):
         "late": ("not run", "the kit's time was up"),
     }
     assert "last words" in (tmp_path / "report.txt").read_text()
-    child = Path("/proc", checks["probe/x/hang"]["output"].split()[1], "stat")
-    assert not child.exists() or ") Z" in child.read_text()
+    deadline = time.monotonic() + 30
+    while not has_ended(checks["probe/x/hang"]["output"].split()[1]):
+        assert time.monotonic() < deadline, "the probe's child outlives it"
+        time.sleep(0.01)
 
 
 def test_a_test_that_fails_is_reported_with_its_programs_words(kit, tmp_path):

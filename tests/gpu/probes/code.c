@@ -1,5 +1,4 @@
 /* Probes of modules, kernels and variables: what the shim needs to build a twin and to run it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "tests/gpu/probes/rig.h"

@@ -1,5 +1,4 @@
 /* Probes of host memory that the GPU reads and writes, and of when a copy really happens. */
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -103,8 +102,8 @@ static unsigned count_torn_messages(const char *sender)
     launch(loaded_kernel(gpu.module, sender), new_stream(), on_device(box), AMPLE_NS);
 
     unsigned torn = 0;
-    uint64_t deadline_ns = clock_now_ns() + AMPLE_NS;
     for (uint64_t round = 1; round <= MESSAGE_ROUNDS; round++) {
+        uint64_t deadline_ns = clock_now_ns() + AMPLE_NS;
         while (load_acquire(&box->ring.published) < round)
             ENSURE(clock_now_ns() < deadline_ns);
         torn += !is_whole(box, round);
@@ -126,10 +125,10 @@ PROBE(host, unfenced_stores, FEARED, "without a system-scope fence, stores arriv
 }
 
 /* Uploads 1 behind a running kernel, and changes the source to 2 once the call has returned. */
-static _Noreturn void conclude_upload(uint64_t *source, uint64_t assumed)
+static _Noreturn void conclude_upload(uint64_t *source, uint64_t hold_ns, uint64_t assumed)
 {
     CUstream stream = new_stream();
-    hold_start(stream, BRIEF_NS);
+    hold_start(stream, hold_ns);
     store_release(source, 1);
     CHECK(cuMemcpyHtoDAsync(gpu.word, source, WORD_BYTES, stream));
     store_release(source, 2);
@@ -141,14 +140,14 @@ static _Noreturn void conclude_upload(uint64_t *source, uint64_t assumed)
 PROBE(copies, pinned_upload, FEARED, "pinned memory is read only when the copy executes")
 {
     gpu_open();
-    conclude_upload(new_host_page(), 2);
+    conclude_upload(new_host_page(), AMPLE_NS, 2);
 }
 
 PROBE(copies, pageable_upload, RELIED_ON, "pageable memory is read before the call returns")
 {
     uint64_t source;
     gpu_open();
-    conclude_upload(&source, 1);
+    conclude_upload(&source, BRIEF_NS, 1);
 }
 
 PROBE(copies, upload_lingers, FEARED, "cuMemcpyHtoD returns before the device has the data")
@@ -169,7 +168,7 @@ PROBE(copies, device_writes_linger, FEARED, "cuMemset and cuMemcpyDtoD return be
     gpu_open();
     CUdeviceptr other = new_words(1);
     CHECK(cuMemcpyDtoD(other, gpu.word, WORD_BYTES));
-    struct mailbox *box = hold_start(CU_STREAM_LEGACY, BRIEF_NS);
+    struct mailbox *box = hold_start(CU_STREAM_LEGACY, AMPLE_NS);
     CHECK(cuMemsetD8(gpu.word, 1, WORD_BYTES));
     CHECK(cuMemcpyDtoD(other, gpu.word, WORD_BYTES));
     bool has_waited = hold_has_ended(box);

@@ -49,11 +49,12 @@ KERNEL hold(mailbox *box, uint64_t limit_ns)
     __syncthreads();
 }
 
-/* Gives the smallest step of the clock. The count bounds it, since the clock is on trial. */
-KERNEL time_tick(uint64_t *tick_ns, uint64_t tries)
+/* Gives the clock's first step that is small enough, or else its smallest. A count bounds it, since
+ * the clock is on trial. */
+KERNEL time_tick(uint64_t *tick_ns, uint64_t enough_ns)
 {
     uint64_t smallest = ~0ULL, before = now_ns();
-    for (uint64_t i = 0; i < tries; i++) {
+    for (unsigned i = 0; i < 2000 && smallest > enough_ns; i++) {
         __nanosleep(1000);
         uint64_t now = now_ns();
         if (now != before)
@@ -63,17 +64,18 @@ KERNEL time_tick(uint64_t *tick_ns, uint64_t tries)
     *tick_ns = smallest;
 }
 
+/* It ends at the first message that the host does not take within the limit. */
 template <bool is_fenced> static __device__ void send(mailbox *box, uint64_t limit_ns)
 {
-    uint64_t deadline = now_ns() + limit_ns;
     volatile uint64_t *message = box->message, *consumed = &box->ring.consumed;
-    for (uint64_t round = 1; round <= MESSAGE_ROUNDS; round++) {
+    for (uint64_t round = 1; round <= MESSAGE_ROUNDS && *consumed == round - 1; round++) {
         for (unsigned i = 0; i < MESSAGE_WORDS; i++)
             message[i] = round;
         if (is_fenced)
             ring_publish(&box->ring, round);
         else
             *(volatile uint64_t *)&box->ring.published = round;
+        uint64_t deadline = now_ns() + limit_ns;
         while (*consumed < round && now_ns() < deadline)
             __nanosleep(2000);
     }

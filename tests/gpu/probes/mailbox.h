@@ -1,4 +1,5 @@
-/* The host memory through which the probes talk to their kernels. Every word has one writer. */
+/* The host memory through which the probes talk to their kernels. Every word has one writer,
+ * whose store_release() pairs with the other side's load_acquire() of that word. */
 #ifndef PKFT_TESTS_GPU_PROBES_MAILBOX_H
 #define PKFT_TESTS_GPU_PROBES_MAILBOX_H
 

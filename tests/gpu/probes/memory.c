@@ -36,7 +36,7 @@ PROBE(memory, small_allocations, FEARED, "small allocations do not start on a pa
 
 PROBE(memory, addresses_return, FEARED, "a freed address comes back")
 {
-    unsigned most = 64;
+    unsigned most = 1024; /* its place in the page may be left to chance */
     gpu_open();
     CUdeviceptr first = new_words(1), latest = first;
     for (unsigned count = 1; count <= most; count++) {
@@ -191,9 +191,10 @@ PROBE(mapped, unmap_under_work, FEARED_FAULT, "a queued kernel faults on what wa
     gpu_open();
     CUstream stream = new_stream();
     CUdeviceptr address = new_mapping(0);
-    hold_start(stream, BRIEF_NS);
+    hold_start(stream, AMPLE_NS);
     launch(gpu.store, stream, address, 1);
     CHECK(cuMemUnmap(address, GRANULE_BYTES));
+    release_holds();
     conclude_result(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 

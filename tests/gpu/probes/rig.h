@@ -9,8 +9,8 @@
 #include "tests/gpu/probes/mailbox.h"
 #include "tests/gpu/probes/probe.h"
 
-/* A wait that is expected is watched briefly. One that would be a failure gets so long that a busy
- * machine cannot be mistaken for it. */
+/* A wait that is expected is watched briefly. One that is not gets so long that a busy machine
+ * cannot be mistaken for it. */
 #define BRIEF_NS (250 * MILLISECOND)
 #define AMPLE_NS (5 * SECOND)
 

@@ -135,9 +135,9 @@ PROBE(streams, timer_tick, RELIED_ON,
       "%globaltimer ticks at least every millisecond, as a lease needs")
 {
     gpu_open();
-    launch(loaded_kernel(gpu.module, "time_tick"), NULL, gpu.word, 2000);
+    launch(loaded_kernel(gpu.module, "time_tick"), NULL, gpu.word, MILLISECOND);
     uint64_t tick_ns = read_word(gpu.word);
-    conclude(tick_ns <= MILLISECOND, "its smallest step was %" PRIu64 " ns", tick_ns);
+    conclude(tick_ns <= MILLISECOND, "it made a step of %" PRIu64 " ns", tick_ns);
 }
 
 static void CUDA_CB call_from_callback(void *result)
@@ -198,16 +198,11 @@ PROBE(streams, destroyed_stream, RELIED_ON, "an event follows the work of a dest
     conclude_event_follows();
 }
 
-static void follow_from_here(void)
-{
-    conclude_event_follows();
-}
-
 PROBE(streams, per_thread_stream, RELIED_ON, "an event follows another thread's default stream")
 {
     gpu_open();
     followed = new_event();
     hold_start(CU_STREAM_PER_THREAD, AMPLE_NS);
     CHECK(cuEventRecord(followed, CU_STREAM_PER_THREAD));
-    in_other_thread(follow_from_here);
+    in_other_thread(conclude_event_follows);
 }

@@ -148,7 +148,7 @@ PROBE(waits, unmap, FEARED, "cuMemUnmap does not wait")
 {
     gpu_open();
     CUdeviceptr address = new_mapping(0);
-    hold_for(BRIEF_NS);
+    hold_for(AMPLE_NS);
     CHECK(cuMemUnmap(address, GRANULE_BYTES));
     conclude_wait(false);
 }
@@ -219,7 +219,9 @@ static void launch_beside(void *(*waiter)(void *), uint64_t limit_ns)
     CUstream stream = new_stream();
     hold_for(limit_ns);
     ENSURE(pthread_create(&thread, NULL, waiter, NULL) == 0);
-    clock_sleep_ns(BRIEF_NS);
+    /* In steps, so that a stall of the whole process uses up only one. */
+    for (unsigned step = 0; step < 25; step++)
+        clock_sleep_ns(BRIEF_NS / 25);
     started_ns = clock_now_ns();
     CHECK(try_launch(gpu.store, stream));
 }

@@ -109,9 +109,9 @@ class Bench:
             "TEST_TIMEOUT": "60",
         }
 
-    def ask(self, what, command):
+    def ask(self, what, command, seconds=PROBE_SECONDS):
         """For the steps without which no check can run."""
-        status, output = bounded.run(command, self.folder, self.environment, PROBE_SECONDS)
+        status, output = bounded.run(command, self.folder, self.environment, seconds)
         if status != 0:
             raise CannotRunError(f"cannot {what}: {describe_end(status)}\n{output.strip()}")
         return output.splitlines()
@@ -130,7 +130,8 @@ class Bench:
     def find_tests(self):
         checks = []
         files = [*sorted(TESTS.glob("check_*.py")), *sorted(TESTS.glob("test_*.py"))]
-        for line in self.ask("list the tests", [*PYTEST, "--collect-only", "-q", *files]):
+        command = [*PYTEST, "--collect-only", "-q", *files]
+        for line in self.ask("list the tests", command, TEST_SECONDS):
             found = re.fullmatch(r"(check|test)_(\w+)\.py::test_(.+)", line)
             if found and LEFT_OUT not in line:
                 group = found[2] if found[1] == "check" else f"e2e/{found[2]}"
