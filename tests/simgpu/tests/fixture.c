@@ -94,6 +94,7 @@ unsigned device_word(CUdeviceptr words, size_t index)
 
 void await_word(const volatile unsigned *word, unsigned value)
 {
+    /* Pairs with the release of held stores, or of a callback. */
     while (__atomic_load_n(word, __ATOMIC_ACQUIRE) != value)
         clock_sleep_ns(20 * MICROSECOND);
 }
@@ -129,6 +130,7 @@ static void *release_later(void *argument)
 {
     struct later *later = argument;
     let_time_pass();
+    /* Before the hold ends; pairs with the load in outlasts(). */
     __atomic_store_n(&later->is_released, true, __ATOMIC_SEQ_CST);
     hold_release(later->hold);
     return NULL;

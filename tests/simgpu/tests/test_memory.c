@@ -236,6 +236,9 @@ enum fence {
 static unsigned count_early_announcements(const char *name, unsigned blocks, enum fence fence)
 {
     volatile unsigned *data = zeroed_host_words(1024), *flags = zeroed_host_words(512);
+    CUdeviceptr baton;
+    OK(cuModuleGetGlobal(&baton, NULL, test_module, "baton"));
+    OK(cuMemsetD32(baton, 0, 1));
     OK(launch(kernel(name), blocks, 1024, NULL, (CUdeviceptr)data, (CUdeviceptr)flags, fence));
     unsigned early = 0;
     for (unsigned round = 1; round <= 40; round++) {
@@ -250,19 +253,24 @@ static unsigned count_early_announcements(const char *name, unsigned blocks, enu
     return early;
 }
 
+/* Stores are held for 2 ms at most, and a busy host may sleep through that time after time. If they
+ * never come early, this goes on until the test's time is up. */
+static void await_early_announcement(const char *name, unsigned blocks, enum fence fence)
+{
+    while (count_early_announcements(name, blocks, fence) == 0)
+        continue;
+}
+
 Test(memory, only_a_system_fence_orders_stores_to_the_host)
 {
-    cr_assert_gt(count_early_announcements("announce", 1, NO_FENCE), 0);
-    cr_assert_gt(count_early_announcements("announce", 1, DEVICE_FENCE), 0);
+    await_early_announcement("announce", 1, NO_FENCE);
+    await_early_announcement("announce", 1, DEVICE_FENCE);
     cr_assert_eq(count_early_announcements("announce", 1, SYSTEM_FENCE), 0);
 }
 
 Test(memory, a_system_fence_covers_another_blocks_stores_after_its_device_fence)
 {
-    CUdeviceptr baton;
-    OK(cuModuleGetGlobal(&baton, NULL, test_module, "baton"));
-    cr_assert_gt(count_early_announcements("relay", 2, NO_FENCE), 0);
-    OK(cuMemsetD32(baton, 0, 1));
+    await_early_announcement("relay", 2, NO_FENCE);
     cr_assert_eq(count_early_announcements("relay", 2, DEVICE_FENCE), 0);
 }
 

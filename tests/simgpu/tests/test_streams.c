@@ -155,6 +155,7 @@ Test(streams, a_host_function_runs_in_order_on_its_own_thread_without_cuda, .ini
 static void note_status(CUstream stream, CUresult status, void *word)
 {
     (void)stream;
+    /* Pairs with the acquire in await_word(). */
     __atomic_store_n((unsigned *)word, status, __ATOMIC_RELEASE);
 }
 
@@ -168,7 +169,8 @@ Test(streams, a_callback_hears_of_a_fault, .init = gpu_open)
     OK(cuStreamAddCallback(NULL, note_status, &status, 0));
     hold_release(&hold);
     GIVES(ILLEGAL_ADDRESS, cuCtxSynchronize());
-    cr_assert_eq(status, CUDA_ERROR_ILLEGAL_ADDRESS);
+    /* After a fault no call waits, so the callback may still be to come. */
+    await_word(&status, CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
 Test(streams, capture_modes_are_exchanged_and_nothing_is_capturing, .init = gpu_open)

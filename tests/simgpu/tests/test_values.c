@@ -38,9 +38,9 @@ static void wait_for_a_later_write(void)
 Test(values, a_write_behind_its_wait_in_one_hardware_queue_deadlocks)
 {
     struct buffer output;
-    setenv("SIMGPU_PATIENCE", "200ms", 1);
     cr_assert_eq(run_in_child(wait_for_a_later_write, &output), 0, "%s", output.bytes);
     buffer_release(&output);
+    setenv("SIMGPU_PATIENCE", "200ms", 1);
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     cr_assert_eq(WEXITSTATUS(run_in_child(wait_for_a_later_write, &output)), 70);
     cr_assert(strstr(output.bytes, "deadlock"));

@@ -168,7 +168,9 @@ static const char *patience;
 /* The flag is set through the driver, after the other thread has had ample time to block. */
 static void *stop_kernel_by_memset(void *unused)
 {
-    clock_sleep_ns(200 * MILLISECOND);
+    /* In steps, so that a stall of the whole process uses up only one. */
+    for (unsigned step = 0; step < 20; step++)
+        clock_sleep_ns(10 * MILLISECOND);
     OK(cuCtxSetCurrent(test_context));
     OK(cuMemsetD32(word, 1, 1));
     return unused;
@@ -190,8 +192,10 @@ Test(waits, a_module_load_holds_the_context_lock_and_the_deadlock_is_reported)
     blocking_action = load_module;
     patience = "500ms";
     cr_assert_eq(WEXITSTATUS(run_in_child(stop_kernel_during_action, &output)), 70);
-    cr_assert(strstr(output.bytes, "deadlock: cuModuleLoad") && strstr(output.bytes, "kernel spin"),
-              "%s", output.bytes);
+    /* Either thread may be the first to lose patience. */
+    cr_assert(strstr(output.bytes, "deadlock: cuModuleLoad") ||
+              strstr(output.bytes, "deadlock: cuMemsetD32"), "%s", output.bytes);
+    cr_assert(strstr(output.bytes, "kernel spin"), "%s", output.bytes);
     buffer_release(&output);
 }
 
@@ -221,9 +225,10 @@ Test(waits, a_deadlock_in_a_block_is_reported)
 
 static bool burns_a_core(void)
 {
-    uint64_t before_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t started_ns = clock_now_ns(), before_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     clock_sleep_ns(300 * MILLISECOND);
-    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns > 100 * MILLISECOND;
+    uint64_t used_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
+    return used_ns > (clock_now_ns() - started_ns) / 3;
 }
 
 Test(waits, waiting_warps_burn_no_core, .init = gpu_open)
