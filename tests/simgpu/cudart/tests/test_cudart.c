@@ -62,6 +62,18 @@ Test(cudart, says_when_there_is_no_device)
     EXPECT(cudaErrorNoDevice, cudaGetLastError());
 }
 
+Test(cudart, names_every_error_that_the_driver_names)
+{
+    OK(cudaFree(NULL));
+    int (*name_in_driver)(int, const char **) =
+        dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuGetErrorName");
+    cr_assert_not_null(name_in_driver);
+    const char *name;
+    for (int code = 0; code <= cudaErrorUnknown; code++)
+        if (name_in_driver(code, &name) == 0)
+            cr_expect_str_neq(cudaGetErrorName(code), "unrecognized error code", "%s", name);
+}
+
 Test(cudart, launches_in_every_form)
 {
     int *cells = make_cells();
