@@ -14,8 +14,8 @@
 #include "common/install.h"
 #include "common/message.h"
 #include "common/units.h"
+#include "tests/simgpu/base/faults.h"
 #include "tests/simgpu/base/settings.h"
-#include "tests/simgpu/faults/faults.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -130,6 +130,8 @@ static int provide_fault_record(struct error *error)
 {
     if (getenv(FAULT_RECORD_VARIABLE))
         return anchor(FAULT_RECORD_VARIABLE, "the record of faults", error);
+    if (!faults_are_planned())
+        return 0;
     int fd = memfd_create("simgpu-faults", 0);
     if (fd < 0)
         return error_set(error, -EIO, "cannot create the record of faults: %m");
@@ -165,7 +167,7 @@ static int prepare_environment(struct error *error)
     int result = settings_read(error);
     if (result == 0 && settings.trace_path)
         result = anchor("SIMGPU_TRACE", "the trace", error);
-    if (result == 0 && faults_are_planned())
+    if (result == 0)
         result = provide_fault_record(error);
     if (result < 0)
         return result;

@@ -9,8 +9,8 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "common/util.h"
+#include "tests/simgpu/base/faults.h"
 #include "tests/simgpu/base/random.h"
-#include "tests/simgpu/faults/faults.h"
 
 struct settings settings;
 
@@ -24,12 +24,7 @@ static int parse_capability(const char *text, uint64_t *capability)
     return 0;
 }
 
-static const struct number {
-    const char *variable;
-    int (*parse)(const char *text, uint64_t *value);
-    uint64_t *value, least, most;
-    const char *forms;
-} numbers[] = {
+static const struct number_setting numbers[] = {
     {"SIMGPU_DEVICES", parse_count, &settings.devices, 0, MAX_DEVICES, "a count from 0 to 8"},
     {"SIMGPU_MEMORY", parse_size, &settings.memory_bytes, 4 * MIB, 1024 * GIB,
      "a size from 4MiB to 1024GiB"},
@@ -42,7 +37,7 @@ static const struct number {
      "a duration, such as 2s"},
 };
 
-static int read_number(const struct number *number, struct error *error)
+int settings_read_number(const struct number_setting *number, struct error *error)
 {
     const char *text = getenv(number->variable);
     if (text && (number->parse(text, number->value) < 0 || *number->value < number->least ||
@@ -52,7 +47,7 @@ static int read_number(const struct number *number, struct error *error)
     return 0;
 }
 
-static char *read_text(const char *variable)
+char *settings_read_text(const char *variable)
 {
     const char *text = getenv(variable);
     return text && *text ? strdup(text) : NULL;
@@ -106,15 +101,15 @@ int settings_read(struct error *error)
         .seed = (uint32_t)entropy(),
         .capability = 80,
         .patience_ns = 10 * SECOND,
-        .trace_path = read_text("SIMGPU_TRACE"),
-        .snapshot_kernel = read_text("SIMGPU_SNAPSHOT_AT"),
+        .trace_path = settings_read_text("SIMGPU_TRACE"),
+        .snapshot_kernel = settings_read_text("SIMGPU_SNAPSHOT_AT"),
         .traces_regions = has_value("SIMGPU_TRACE_REGIONS", "1"),
         .queues = read_queue_count(),
         .launch_blocking = has_value("CUDA_LAUNCH_BLOCKING", "1"),
         .eager_loading = has_value("CUDA_MODULE_LOADING", "EAGER"),
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (read_number(&numbers[i], error) < 0)
+        if (settings_read_number(&numbers[i], error) < 0)
             return -EINVAL;
     if (faults_read(error) < 0)
         return -EINVAL;

@@ -34,4 +34,16 @@ extern struct settings settings;
 /* 0, or -EINVAL with the variable and its accepted forms. */
 int settings_read(struct error *error);
 
+struct number_setting {
+    const char *variable;
+    int (*parse)(const char *text, uint64_t *value);
+    uint64_t *value, least, most;
+    const char *forms;
+};
+
+/* The same for one number, which stays as it is if its variable is not set. */
+int settings_read_number(const struct number_setting *number, struct error *error);
+/* A copy, or NULL if the variable is empty or not set. */
+char *settings_read_text(const char *variable);
+
 #endif

@@ -1,6 +1,6 @@
 /* Counts kernels up to the chosen one. The record has a line for each fault, "KIND DEVICE", and is
  * locked while a process decides whether there is one more. */
-#include "tests/simgpu/faults/faults.h"
+#include "tests/simgpu/base/faults.h"
 
 #include <cuda.h>
 #include <errno.h>
@@ -39,12 +39,6 @@ static struct {
     uint64_t launches_so_far;
 } plan;
 
-static char *read_text(const char *variable)
-{
-    const char *text = getenv(variable);
-    return text && *text ? strdup(text) : NULL;
-}
-
 static int read_kind(struct error *error)
 {
     const char *text = getenv("SIMGPU_FAULT");
@@ -56,28 +50,31 @@ static int read_kind(struct error *error)
                : error_set(error, -EINVAL, "SIMGPU_FAULT is '%s'; give sticky, ecc or lost", text);
 }
 
-static int read_number(const char *variable, uint64_t least, uint64_t most, const char *forms,
-                       uint64_t *value, struct error *error)
+static int check_has_fault(const char *variable, struct error *error)
 {
-    const char *text = getenv(variable);
-    if (text && !plan.kind)
-        return error_set(error, -EINVAL, "%s needs a fault; give --fault KIND too", variable);
-    if (text && (parse_count(text, value) < 0 || *value < least || *value > most))
-        return error_set(error, -EINVAL, "%s is '%s'; give %s", variable, text, forms);
-    return 0;
+    return getenv(variable) && !plan.kind
+               ? error_set(error, -EINVAL, "%s needs a fault; give --fault KIND too", variable)
+               : 0;
 }
 
 int faults_read(struct error *error)
 {
-    plan.kernel = read_text("SIMGPU_FAULT_KERNEL");
-    plan.record = read_text(FAULT_RECORD_VARIABLE);
+    const struct number_setting numbers[] = {
+        {"SIMGPU_FAULT_AT", parse_count, &plan.launch, 1, ANY, "a launch's number, from 1"},
+        {"SIMGPU_FAULT_TIMES", parse_count, &plan.times, 1, ANY, "a count from 1"},
+        {"SIMGPU_FAULT_DEVICE", parse_count, &plan.device, 0, settings.devices - 1,
+         "the number of one of the devices, from 0"},
+    };
+    plan.kernel = settings_read_text("SIMGPU_FAULT_KERNEL");
+    plan.record = settings_read_text(FAULT_RECORD_VARIABLE);
     plan.launch = plan.times = 1;
     plan.device = ANY;
-    return read_kind(error)
-        ?: read_number("SIMGPU_FAULT_AT", 1, ANY, "a launch's number, from 1", &plan.launch, error)
-        ?: read_number("SIMGPU_FAULT_TIMES", 1, ANY, "a count from 1", &plan.times, error)
-        ?: read_number("SIMGPU_FAULT_DEVICE", 0, settings.devices - 1,
-                       "the number of one of the devices, from 0", &plan.device, error);
+
+    int result = read_kind(error) ?: check_has_fault("SIMGPU_FAULT_KERNEL", error);
+    for (size_t i = 0; i < COUNT_OF(numbers) && result == 0; i++)
+        result =
+            check_has_fault(numbers[i].variable, error) ?: settings_read_number(&numbers[i], error);
+    return result;
 }
 
 bool faults_are_planned(void)
