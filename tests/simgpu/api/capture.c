@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "tests/simgpu/api/graph.h"
-#include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
 
 /* One stream's part in a capture. */

@@ -17,7 +17,7 @@ static void destroy(void *object)
     free(executable);
 }
 
-CUresult graph_load(const struct graph *graph, const struct context *context)
+static CUresult graph_load(const struct graph *graph, const struct context *context)
 {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct action *action = &graph->nodes.items[i]->action;

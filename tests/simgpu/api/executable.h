@@ -12,7 +12,5 @@ struct executable {
 };
 
 CUresult executable_find(CUgraphExec handle, struct executable **executable);
-/* action_load() for every node, in child graphs too. */
-CUresult graph_load(const struct graph *graph, const struct context *context);
 
 #endif

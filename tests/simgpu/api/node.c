@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/simgpu/api/handles.h"
 #include "tests/simgpu/base/report.h"
 
 CUresult api_graph_add(CUgraphNode *node, CUgraph handle, const CUgraphNode *dependencies,

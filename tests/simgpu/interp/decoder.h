@@ -71,6 +71,7 @@ void reject_unsupported(struct decoder *decoder, const char *format, ...)
 bool decoder_check(struct decoder *decoder, int status);
 /* Zeroed memory that lives as long as the module; NULL on failure. */
 void *decoder_allocate(struct decoder *decoder, size_t bytes);
+char *decoder_copy_text(struct decoder *decoder, const char *text);
 
 bool take_modifier(struct decoder *decoder, const char *name);
 int take_choice(struct decoder *decoder, const struct choice *choices, int otherwise);

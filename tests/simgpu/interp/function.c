@@ -44,10 +44,8 @@ static void replace_with_fault(struct decoder *decoder, size_t first_op)
 {
     decoder->status = 0;
     decoder->module->ops.count = first_op;
-    size_t bytes = strlen(decoder->complaint.text) + 1;
-    char *complaint = decoder_allocate(decoder, bytes);
     struct op op = op_new(decoder, special_unsupported, 0);
-    op.complaint = complaint ? memcpy(complaint, decoder->complaint.text, bytes) : NULL;
+    op.complaint = decoder_copy_text(decoder, decoder->complaint.text);
     emit(decoder, &op);
 }
 
@@ -202,15 +200,13 @@ static bool calls_own_functions(const struct ptx_function *source)
 static void begin_function(struct decoder *decoder, const struct ptx_function *source)
 {
     struct interp_module *module = decoder->module;
-    char *name = decoder_allocate(decoder, strlen(source->name) + 1);
     decoder->source = source;
     decoder->line = source->line;
     decoder->function = &module->functions[source->number];
-    *decoder->function = (struct interp_function){
-        .module = module,
-        .name = name ? memcpy(name, source->name, strlen(source->name) + 1) : NULL,
-        .is_kernel = source->is_kernel,
-        .first_op = (uint32_t)module->ops.count};
+    *decoder->function = (struct interp_function){.module = module,
+                                                  .name = decoder_copy_text(decoder, source->name),
+                                                  .is_kernel = source->is_kernel,
+                                                  .first_op = (uint32_t)module->ops.count};
     decoder->makes_calls = calls_own_functions(source);
     decoder->kernel_shared =
         (struct layout){.bytes = decoder->makes_calls ? decoder->functions_shared.bytes : 0};

@@ -139,7 +139,7 @@ static uint64_t add_distance(const struct inputs *in)
     return in->c + maximum(in) - minimum(in);
 }
 
-uint64_t integer_compare(const struct inputs *in)
+static uint64_t integer_compare(const struct inputs *in)
 {
     if (in->a == in->b)
         return in->op->mode & EQUAL;

@@ -59,6 +59,13 @@ void *decoder_allocate(struct decoder *decoder, size_t bytes)
     return memory;
 }
 
+char *decoder_copy_text(struct decoder *decoder, const char *text)
+{
+    char *copy = arena_copy_text(&decoder->module->arena, text, strlen(text));
+    decoder_check(decoder, copy ? 0 : -ENOMEM);
+    return copy;
+}
+
 static bool is_taken(const struct decoder *decoder, uint32_t index)
 {
     return index < MAX_MODIFIERS && decoder->taken >> index & 1;

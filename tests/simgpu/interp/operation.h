@@ -42,11 +42,8 @@ extern const struct operation integer_operations[], real_operations[];
 /* Call op->compute for each lane. The second writes a predicate. */
 handler lanes_compute, lanes_test;
 
-uint64_t integer_compare(const struct inputs *in);
 uint64_t integer_dot_product(const struct inputs *in);
 uint64_t integer_byte_distances(const struct inputs *in);
-uint64_t real_compare(const struct inputs *in);
-uint64_t real_compute(const struct inputs *in);
 
 /* formats.c. A pair's type stands for that of its halves. */
 

@@ -16,12 +16,12 @@ static uint64_t compute_part(const struct inputs *in, unsigned shift)
     return real_to_bits(type, op->math(&real), op->flags) << shift;
 }
 
-uint64_t real_compute(const struct inputs *in)
+static uint64_t real_compute(const struct inputs *in)
 {
     return compute_part(in, 0) | (type_in(in->op->type[0], PAIR_TYPES) ? compute_part(in, 16) : 0);
 }
 
-uint64_t real_compare(const struct inputs *in)
+static uint64_t real_compare(const struct inputs *in)
 {
     double a = real_from_bits(in->op->type[1], in->a, in->op->flags);
     double b = real_from_bits(in->op->type[1], in->b, in->op->flags);

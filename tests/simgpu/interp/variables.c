@@ -36,15 +36,15 @@ void variable_declare(struct decoder *decoder, const struct ptx_variable *variab
             (uint32_t)max_u64(decoder->dynamic_shared_alignment, ptx_variable_alignment(variable));
     if (!is_defined_global(variable))
         return;
-    char *name = decoder_allocate(decoder, strlen(variable->name) + 1);
+    char *name = decoder_copy_text(decoder, variable->name);
     if (!name)
         return;
-    struct interp_variable described = {
-        .name = memcpy(name, variable->name, strlen(variable->name) + 1),
-        .bytes = ptx_variable_bytes(variable),
-        .alignment = ptx_variable_alignment(variable),
-        .is_const = variable->space == PTX_SPACE_CONST,
-        .is_managed = variable->attributes && strstr(variable->attributes, "managed")};
+    struct interp_variable described = {.name = name,
+                                        .bytes = ptx_variable_bytes(variable),
+                                        .alignment = ptx_variable_alignment(variable),
+                                        .is_const = variable->space == PTX_SPACE_CONST,
+                                        .is_managed = variable->attributes &&
+                                                      strstr(variable->attributes, "managed")};
     struct variable_data data = {.address_rows = NO_INPUT};
     if (decoder_check(decoder, ARRAY_PUSH(&module->variable_data, data)) &&
         decoder_check(decoder, ARRAY_PUSH(&module->variables, described)))

@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/array.h"
 #include "common/checksum.h"
+#include "common/locate.h"
 #include "common/map.h"
 #include "common/util.h"
-#include "ptxrewrite/fatbin.h"
 #include "ptxrewrite/printer.h"
 #include "tests/simgpu/base/report.h"
 

@@ -194,7 +194,8 @@ Test(waits, a_module_load_holds_the_context_lock_and_the_deadlock_is_reported)
     cr_assert_eq(WEXITSTATUS(run_in_child(stop_kernel_during_action, &output)), 70);
     /* Either thread may be the first to lose patience. */
     cr_assert(strstr(output.bytes, "deadlock: cuModuleLoad") ||
-              strstr(output.bytes, "deadlock: cuMemsetD32"), "%s", output.bytes);
+                  strstr(output.bytes, "deadlock: cuMemsetD32"),
+              "%s", output.bytes);
     cr_assert(strstr(output.bytes, "kernel spin"), "%s", output.bytes);
     buffer_release(&output);
 }

@@ -43,7 +43,7 @@ struct rig {
     uint32_t host[RIG_BYTES / 4];
     uint8_t variables[RIG_BYTES];
     bool is_unmapped;     /* hides the device memory */
-    struct buffer events; /* the callbacks so far: "store 0+512;fence 2;" */
+    struct buffer events; /* the callbacks so far: "store 0+512;fence gpu;" */
     struct buffer output, errors;
 
     enum interp_variant variant;

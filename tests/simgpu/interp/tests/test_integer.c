@@ -1,4 +1,4 @@
-/* Integer, logic and comparison instructions against values worked out by hand from the PTX ISA. */
+/* Integer, logic and comparison instructions against values worked out from the PTX ISA. */
 #include "tests/simgpu/interp/tests/rig.h"
 
 RIG_TEST(integer, adds_and_subtracts)

@@ -1,5 +1,4 @@
-/* Floating-point instructions against bit patterns worked out by hand from IEEE 754 and the PTX
- * ISA. */
+/* Floating-point instructions against bit patterns worked out from IEEE 754 and the PTX ISA. */
 #include "tests/simgpu/interp/tests/rig.h"
 
 RIG_TEST(real, rounds_singles)
