@@ -138,8 +138,8 @@ def test_it_goes_on_after_failures_and_stops_in_time(kit, tmp_path):
     probe.write_text(FAKE_PROBE)
     probe.chmod(0o755)
 
-    # A busy machine needs longer to get as far as the probe that hangs.
-    for seconds in (2, 8, 32):
+    # A busy machine needs longer to get as far as the probe that hangs. Its own limit is 30 s.
+    for seconds in (2, 8, 30):
         result = run(copy, tmp_path, "--simulated", "--jobs=1", f"--seconds={seconds}", "probe")
         assert result.returncode == 1
         checks = checks_in(tmp_path)
@@ -174,4 +174,5 @@ def test_no_gpu_and_no_such_check_are_refused(kit, tmp_path):
     assert "CUDA_ERROR_NO_DEVICE" in result.stderr
     assert "try --simulated" in result.stderr
     assert run(kit, tmp_path, "--simulated", "probe/nothing").returncode == 64
+    assert run(kit, tmp_path, "--simulated", "--jobs=0").returncode == 64
     assert not list(tmp_path.iterdir())

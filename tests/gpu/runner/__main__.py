@@ -24,8 +24,13 @@ def positive(text):
     return int(text)
 
 
+class Parser(argparse.ArgumentParser):
+    def error(self, message):
+        self.exit(EXIT_USAGE, f"run: {message}; try --help\n")
+
+
 def read_options():
-    parser = argparse.ArgumentParser(prog="run", description=__doc__)
+    parser = Parser(prog="run", description=__doc__)
     add = parser.add_argument
     add("--simulated", action="store_true", help="use the bundled software GPU")
     add("--list", action="store_true", help="only list the checks")
