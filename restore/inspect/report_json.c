@@ -137,7 +137,7 @@ static json_t *member_in_brief(const struct member_view *view)
         {"problem", problem(view->problem_code, &view->problem)},
         {"restore_epoch",
          view->restore_epoch ? as_number(view->restore_epoch->number) : json_null()},
-        {"epochs", as_number(view->epoch_count)},
+        {"epoch_count", as_number(view->epoch_count)},
         {"mode", as_string(view_mode_name(view))},
         {"not_restorable", as_string(view->restore_epoch ? NULL : view->no_restore.text)},
         {"loss", as_string(view->log ? log_loss(view->log) : NULL)},
@@ -148,11 +148,13 @@ static json_t *member_in_brief(const struct member_view *view)
 
 static json_t *member_in_full(const struct member_view *view)
 {
+    const struct log_epoch *newest = view->newest_epoch;
+    bool has_tape = newest && !has_step(newest);
     bool replays = view->restore_epoch && !has_step(view->restore_epoch);
     const struct log_branch *branch = view->newest_branch;
     const struct field fields[] = {
         {"device", branch ? as_string(branch->info.device_name) : json_null()},
-        {"tape_bytes", as_number(view->newest_epoch ? view->newest_epoch->total_tape_bytes : 0)},
+        {"tape_bytes", has_tape ? as_number(newest->total_tape_bytes) : json_null()},
         {"protection_ended", as_string(view->protection_ended)},
         {"replay_estimate_ns", as_number_if(replays, view->replay_ns)},
         {"audited_epoch", as_number_if(view->audited_epoch, view->audited_epoch)},
@@ -185,7 +187,7 @@ static json_t *run_object(const struct run_view *view,
         {"start_time_ns", as_number_if(run->problem_code == 0, run->start_wall_ns)},
         {"last_epoch_time_ns", as_number_if(view->epoch_count > 0, view->last_epoch_wall_ns)},
         {"disk_bytes", as_number(view->disk_bytes)},
-        {"epochs", as_number(view->epoch_count)},
+        {"epoch_count", as_number(view->epoch_count)},
         {"storage", as_string(view->medium.kind)},
         {"survives", as_string(view->medium.survives)},
         {"members", members},

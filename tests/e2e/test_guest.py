@@ -36,7 +36,7 @@ def test_a_new_run_never_overwrites_an_earlier_one(lab):
     for _ in range(2):
         lab.protected(STEPS, PKFT_INTERVAL="2launches").succeeded()
     lab.await_daemons()
-    assert [(run["state"], run["epochs"]) for run in lab.inspect("list")["runs"]] == [
+    assert [(run["state"], run["epoch_count"]) for run in lab.inspect("list")["runs"]] == [
         ("finished", 3)
     ] * 2
 

@@ -187,7 +187,7 @@ class Lab:
         return json.loads(result.stdout)
 
     def epoch_count(self):
-        return sum(run["epochs"] or 0 for run in self.inspect("list")["runs"])
+        return sum(run["epoch_count"] for run in self.inspect("list")["runs"])
 
     def durable_launches(self):
         """How many launches lie before the newest epoch's cut."""

@@ -200,12 +200,35 @@ def test_show_has_regions_steps_and_the_audit(regions, replay):
     assert [r["name"] for r in member["regions"] if r["kind"] == "immutable"] == ["positions"]
     assert [epoch["step"] for epoch in member["epochs"]] == [10 * n for n in range(1, TOKENS + 1)]
     assert (member["mode"], member["replay_estimate_ns"]) == ("regions", None)
+    assert (member["epoch_count"], member["tape_bytes"]) == (TOKENS, None)
     # A cut audits only a slice of the pages, so the newest epochs are still in doubt.
     assert (member["audited_epoch"] or 0) < TOKENS
 
     member = replay.member()
     assert (member["mode"], member["regions"]) == ("replay", [])
     assert 0 < member["replay_estimate_ns"] < member["epochs"][-1]["run_ns"]
+
+
+def fields_of(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(fields_of, value.values()))
+    return set().union(*map(fields_of, value)) if isinstance(value, list) else set()
+
+
+def test_the_manual_names_every_field_and_gauge_and_no_other(regions, replay):
+    page = (SOURCE / "docs/inspect.md").read_text()
+    tables = page.partition("## JSON")[2]
+    requests = [["list"], ["status"], ["show", "--epoch=1"], ["verify"], ["diff"], ["map"]]
+    requests.append(["dump", "--region", NAMES[0], "--length=1"])
+    documents = [regions.inspect(*words) for words in requests]
+    fields = fields_of([*documents, replay.inspect("show")])
+    assert fields <= set(re.findall(r'[`"](\w+)[`"]', tables))
+    objects = tables.partition("| run |")[2]
+    first_cells = re.sub(r"\(`show`\)", "", "".join(re.findall(r"(?m)^\|[^|]*", objects)))
+    assert set(re.findall(r"`(\w+)`", first_cells)) <= fields
+
+    metrics = run_inspect(replay, "status", "--prometheus").stdout.decode()
+    assert set(re.findall(r"# TYPE (\w+)", metrics)) == set(re.findall(r"`(pkft_\w+)`", page))
 
 
 def test_a_full_audit_passes_every_epoch(lab):

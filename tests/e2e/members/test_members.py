@@ -57,7 +57,7 @@ def parents(lab):
 
 def await_work(lab, job, count, epochs=2):
     def is_logged():
-        counts = [member["epochs"] or 0 for member in members(lab).values()]
+        counts = [member["epoch_count"] for member in members(lab).values()]
         return counts and min(counts) >= epochs
 
     job.wait_until(lambda: len(job.output().splitlines()) >= count and is_logged())
@@ -115,7 +115,7 @@ def test_a_member_with_no_epoch_runs_afresh(lab):
     (lab.folder / "go").touch()
     job.wait_until(lambda: result(2) in job.output())
     lab.crash(job)
-    assert members(lab)["worker-2"]["epochs"] == 0
+    assert members(lab)["worker-2"]["epoch_count"] == 0
     check_finished(lab, restore(lab), [1, 2], ["worker-1"])
     assert parents(lab)["worker-2"] == [False, False]
 

@@ -82,10 +82,11 @@ Test(inspect, list_gives_each_run_and_its_state)
     EXPECT_FIELDS(list, "runs/0/", {"name", "\"done\""}, {"id", "\"done.1\""},
                   {"path", quoted(formatted("%s/done.1", log_dir))}, {"state", "\"finished\""},
                   {"command", "[\"./train\",\"--lr\",\"1 e\"]"}, {"directory", quoted(scratch)},
-                  {"epochs", "3"}, {"problem", "null"}, {"members/0/name", quoted(basename(done))},
-                  {"members/0/path", quoted(done)}, {"members/0/epochs", "3"},
+                  {"epoch_count", "3"}, {"problem", "null"},
+                  {"members/0/name", quoted(basename(done))}, {"members/0/path", quoted(done)},
+                  {"members/0/epoch_count", "3"}, {"members/0/epochs", "absent"},
                   {"members/0/pid", "null"});
-    EXPECT_FIELDS(list, "runs/", {"1/state", "\"running\""}, {"1/epochs", "4"},
+    EXPECT_FIELDS(list, "runs/", {"1/state", "\"running\""}, {"1/epoch_count", "4"},
                   {"1/members/0/pid", formatted("%d", getpid())},
                   {"1/members/0/daemon_pid", formatted("%d", program.daemon)},
                   {"2/state", "\"unfinished\""}, {"2/last_epoch_time_ns", "null"}, {"3", "absent"});
@@ -210,7 +211,7 @@ Test(inspect, show_refuses_to_guess_the_run)
     make_run("job", 1, WORDS("./job"));
     make_run("job", 2, WORDS("./job"));
     EXPECT_END(RUN("pkft-inspect", "show"), 64, "job.2");
-    cr_expect_str_eq(shown("job.2", "epochs"), "2");
+    cr_expect_str_eq(shown("job.2", "epoch_count"), "2");
 }
 
 Test(inspect, the_programs_names_stay_text)
