@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "common/array.h"
+#include "common/frozen_environment.h"
 #include "common/prefix.h"
 
 #define IN_CHILD __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -74,7 +75,7 @@ static char **environment_without_preload(void)
 {
     ARRAY(char *) kept = {0};
     int status = 0;
-    for (char **entry = environ; entry && *entry && status == 0; entry++)
+    for (char **entry = frozen_environ(); entry && *entry && status == 0; entry++)
         if (!starts_with(*entry, "LD_PRELOAD="))
             status = ARRAY_PUSH(&kept, *entry);
     if (status < 0 || ARRAY_PUSH(&kept, NULL) < 0) {

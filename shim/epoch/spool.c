@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/buffer.h"
+#include "common/frozen_environment.h"
 
 static size_t chunk_index(const struct spool *spool, uint64_t position)
 {
@@ -92,7 +93,7 @@ static int create_file(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < SPOOL_CHUNK_BYTES)
         return -1;
-    const char *folder = getenv("TMPDIR");
+    const char *folder = frozen_getenv("TMPDIR");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/pkft-tape-XXXXXX", folder && *folder ? folder : "/var/tmp");
     int fd = mkostemp(path, O_CLOEXEC);

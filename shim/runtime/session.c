@@ -9,6 +9,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "common/frozen_environment.h"
 #include "shim/runtime/faults.h"
 #include "shim/runtime/gate.h"
 #include "shim/runtime/loss.h"
@@ -104,7 +105,7 @@ static void open_session(bool wants_regions)
     /* The environment may change under the pointers. */
     runtime.settings.dir = strdup(runtime.settings.dir);
     runtime.settings.name = strdup(runtime.settings.name ?: "");
-    if (!runtime.settings.dir || !runtime.settings.name)
+    if (!runtime.settings.dir || !runtime.settings.name || environment_freeze() < 0)
         status = error_no_memory(&error);
     if (wants_regions || runtime.settings.mode == MODE_REGIONS)
         regions_mode_enter();

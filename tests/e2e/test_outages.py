@@ -120,6 +120,9 @@ def test_a_dead_daemon_is_replaced_each_time(lab):
         program.signal_daemon(signal.SIGKILL)
         program.await_message("protected again", deaths)
     program.go_durably_to(5)
+    # pkft's thread has started it, and must not read an environment that the program is changing.
+    environment = Path(f"/proc/{lab.member()['daemon_pid']}/environ").read_bytes()
+    assert (b"TEST_PACE=" in environment, b"TEST_SET_LATE=" in environment) == (True, False)
     assert all("pkft-logd has died" in cause for cause in program.crash_and_restore(outages=2))
 
 

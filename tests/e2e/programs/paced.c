@@ -44,6 +44,7 @@ void run_paced(void)
 {
     struct gpu gpu = gpu_open(0);
     CUdeviceptr large = new_words(is_variant("many") ? 1 : LARGE_WORDS);
+    setenv("TEST_SET_LATE", "1", 1);
     CUdeviceptr wide = 0;
     if (is_variant("wide"))
         CHECK(cuMemAlloc(&wide, WIDE_WORDS * sizeof(uint32_t)));
