@@ -35,6 +35,7 @@ CUresult wrap_retain_physical(CUmemGenericAllocationHandle *handle, void *addres
 {
     struct call call = call_of(&physical_retain_call);
     call.physical.given = handle;
+    call.physical.address = (uintptr_t)address;
     return FORWARD(&call, wrap_retain_physical, handle, address);
 }
 

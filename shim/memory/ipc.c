@@ -12,6 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/thread.h"
 #include "shim/memory/mapping.h"
 
@@ -27,8 +28,7 @@ struct handle {
 };
 _Static_assert(sizeof(struct handle) <= sizeof(CUipcMemHandle), "the handle must fit");
 
-struct export
-{
+struct offer {
     struct handle handle;
     uint64_t address;
     int fd;
@@ -40,13 +40,16 @@ struct import {
     unsigned opened;
 };
 
+/* Two locks, since the peer that an import waits for may be waiting for this process's answer. */
 static struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t export_lock;
     uint64_t server; /* 0 until the first export */
     int listener;
-    ARRAY(struct export) exports;
+    ARRAY(struct offer) exports;
+
+    pthread_mutex_t import_lock;
     ARRAY(struct import) imports;
-} ipc = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} ipc = {.export_lock = PTHREAD_MUTEX_INITIALIZER, .import_lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* One byte, with room for one file descriptor. */
 struct fd_message {
@@ -105,11 +108,11 @@ static void answer(int connection)
     limit_waits(connection);
     if (!is_same_user(connection) || recv(connection, &ticket, sizeof ticket, 0) != sizeof ticket)
         return;
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.export_lock);
     for (size_t i = 0; i < ipc.exports.count; i++)
         if (ipc.exports.items[i].handle.ticket == ticket)
             send_fd(connection, ipc.exports.items[i].fd);
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.export_lock);
 }
 
 static void *serve(void *unused)
@@ -166,17 +169,17 @@ static int add_export(struct range mapping, struct range allocation, struct hand
     if (ARRAY_RESERVE(&ipc.exports, ipc.exports.count + 1) < 0)
         return error_no_memory(error);
 
-    struct export export = {*handle, allocation.start, -1};
-    return mapping_export(mapping.start, &export.fd, error) ?: ARRAY_PUSH(&ipc.exports, export);
+    struct offer offer = {*handle, allocation.start, -1};
+    return mapping_export(mapping.start, &offer.fd, error) ?: ARRAY_PUSH(&ipc.exports, offer);
 }
 
 int ipc_export(struct range mapping, struct range allocation, CUipcMemHandle *handle,
                struct error *error)
 {
     struct handle own = {0};
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.export_lock);
     int status = add_export(mapping, allocation, &own, error);
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.export_lock);
     memset(handle, 0, sizeof *handle);
     memcpy(handle, &own, sizeof own);
     return status;
@@ -184,13 +187,13 @@ int ipc_export(struct range mapping, struct range allocation, CUipcMemHandle *ha
 
 void ipc_withdraw(uint64_t address)
 {
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.export_lock);
     for (size_t i = ipc.exports.count; i-- > 0;)
         if (ipc.exports.items[i].address == address) {
             close(ipc.exports.items[i].fd);
             ipc.exports.items[i] = ipc.exports.items[--ipc.exports.count];
         }
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.export_lock);
 }
 
 static struct handle decode(const CUipcMemHandle *handle)
@@ -205,6 +208,16 @@ bool ipc_is_own_handle(const CUipcMemHandle *handle)
     return decode(handle).magic == HANDLE_MAGIC;
 }
 
+/* A socket call with a timeout is not restarted after a signal, whatever the handler's flags. */
+#define RETRY_UNTIL(deadline_ns, call)                                                             \
+    ({                                                                                             \
+        ssize_t result_;                                                                           \
+        do                                                                                         \
+            result_ = (call);                                                                      \
+        while (result_ < 0 && errno == EINTR && clock_now_ns() < (deadline_ns));                   \
+        result_;                                                                                   \
+    })
+
 static int fetch_fd(const struct handle *handle)
 {
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
@@ -216,9 +229,11 @@ static int fetch_fd(const struct handle *handle)
     fd_message_init(&message);
     limit_waits(connection);
     int fd = -1;
-    if (connect(connection, &address, sizeof address) == 0 && is_same_user(connection) &&
+    uint64_t deadline = clock_now_ns() + SOCKET_TIMEOUT_SECONDS * SECOND;
+    if (RETRY_UNTIL(deadline, connect(connection, &address, sizeof address)) == 0 &&
+        is_same_user(connection) &&
         send(connection, &handle->ticket, sizeof handle->ticket, MSG_NOSIGNAL) > 0 &&
-        recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC) > 0 &&
+        RETRY_UNTIL(deadline, recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC)) > 0 &&
         CMSG_FIRSTHDR(&message.header))
         memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof fd);
     close(connection);
@@ -227,8 +242,6 @@ static int fetch_fd(const struct handle *handle)
 
 static CUresult open_handle(const struct handle *handle, CUdevice device, CUdeviceptr *address)
 {
-    if (handle->server == ipc.server)
-        return CUDA_ERROR_INVALID_CONTEXT; /* as the driver answers for a process's own handle */
     for (size_t i = 0; i < ipc.imports.count; i++) {
         struct import *import = &ipc.imports.items[i];
         if (import->handle.ticket == handle->ticket) {
@@ -259,9 +272,15 @@ static CUresult open_handle(const struct handle *handle, CUdevice device, CUdevi
 CUresult ipc_open(const CUipcMemHandle *handle, CUdevice device, CUdeviceptr *address)
 {
     struct handle own = decode(handle);
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.export_lock);
+    bool is_exported_here = own.server == ipc.server;
+    pthread_mutex_unlock(&ipc.export_lock);
+    if (is_exported_here)
+        return CUDA_ERROR_INVALID_CONTEXT; /* as the driver answers for a process's own handle */
+
+    pthread_mutex_lock(&ipc.import_lock);
     CUresult result = open_handle(&own, device, address);
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.import_lock);
     return result;
 }
 
@@ -278,24 +297,24 @@ static struct import *import_at(uint64_t address)
 struct range ipc_find_opened(uint64_t address)
 {
     struct range range = {0, 0};
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.import_lock);
     const struct import *import = import_at(address);
     if (import) {
         range.start = import->mapping + import->handle.offset;
         range.end = range.start + import->handle.size;
     }
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.import_lock);
     return range;
 }
 
 void ipc_close(uint64_t address)
 {
-    pthread_mutex_lock(&ipc.lock);
+    pthread_mutex_lock(&ipc.import_lock);
     struct import *import = import_at(address);
     if (import && --import->opened == 0) {
         mapping_destroy(import->mapping, import->handle.mapping_bytes);
         driver.cuMemAddressFree(import->mapping, import->handle.mapping_bytes);
         *import = ipc.imports.items[--ipc.imports.count];
     }
-    pthread_mutex_unlock(&ipc.lock);
+    pthread_mutex_unlock(&ipc.import_lock);
 }

@@ -279,6 +279,16 @@ static void retire(struct context *context, struct retired retired)
     ARRAY_PUSH(&context->retired, retired);
 }
 
+/* Its context has ended, so there is none in which to retire it. */
+static CUresult release_survivor(struct context *context, struct retired freed)
+{
+    runtime_unlock();
+    CUresult result = freed.stream ? driver.cuStreamSynchronize(freed.stream) : CUDA_SUCCESS;
+    runtime_lock();
+    give_back(context, freed.address, freed.size);
+    return result;
+}
+
 /* The executor is paused, and forgets the extent before its next lease. */
 static CUresult release(struct call *call, struct extent *extent)
 {
@@ -288,6 +298,8 @@ static CUresult release(struct call *call, struct extent *extent)
     /* The driver waits for no kernel here: the program must know that none uses the memory. */
     bool is_unused = extent->is_pooled && !call->stream;
     context_drop_extent(extent);
+    if (!context->handle)
+        return release_survivor(context, freed);
     if (is_unused) {
         contexts_await_lease_end();
         give_back(context, freed.address, freed.size);

@@ -14,6 +14,8 @@
 #include "shim/runtime/resumable_flights.h"
 #include "shim/runtime/taping.h"
 
+#define KEEPS_POOLED_MEMORY "keeps pooled memory beyond its context"
+
 struct context *context_after(struct context *previous)
 {
     for (struct context *context = previous ? previous + 1 : runtime.contexts;
@@ -38,6 +40,18 @@ static struct context *find(CUcontext handle)
     return NULL;
 }
 
+/* Memory from a pool outlives its context. The next context takes that slot over, with its arena.
+ */
+static struct context *find_inheritance(void)
+{
+    for (size_t i = 0; i < runtime.extents.list.count; i++) {
+        const struct extent *extent = &runtime.extents.list.items[i];
+        if (extent->is_pooled && !runtime.contexts[extent->context].handle)
+            return &runtime.contexts[extent->context];
+    }
+    return NULL;
+}
+
 static int set_up(struct context *context, CUcontext handle, struct error *error)
 {
     unsigned slot = (unsigned)(context - runtime.contexts);
@@ -53,13 +67,25 @@ static int set_up(struct context *context, CUcontext handle, struct error *error
     /* Contexts of one GPU can write each other's memory, but mark only their own cards. */
     FOR_EACH_CONTEXT (other)
         runtime.epochs.is_aliased |= other->device == device;
-    *context = (struct context){.handle = handle,
-                                .device = device,
-                                .slot = slot,
-                                .compute_capability = (unsigned)(major * 10 + minor)};
-    arena_init(&context->arena, device);
+    if (context != find_inheritance()) {
+        arena_release(&context->arena);
+        arena_init(&context->arena, device);
+    }
+    context->handle = handle;
+    context->device = device;
+    context->slot = slot;
+    context->compute_capability = (unsigned)(major * 10 + minor);
     faults_meet_context(device);
     return 0;
+}
+
+static bool is_on_other_device(CUcontext handle, CUdevice device)
+{
+    CUdevice own = device;
+    driver_enter(handle);
+    driver.cuCtxGetDevice(&own);
+    driver_leave();
+    return own != device;
 }
 
 struct context *context_get(CUcontext handle)
@@ -68,7 +94,12 @@ struct context *context_get(CUcontext handle)
     if (context || !handle || !is_protected())
         return context;
 
-    context = find(NULL);
+    context = find_inheritance();
+    if (context && is_on_other_device(handle, context->device)) {
+        lose_to_unrestorable("the program", KEEPS_POOLED_MEMORY);
+        return NULL;
+    }
+    context = context ?: find(NULL);
     if (!context) {
         lose_protection(-ENOTSUP, "the program has more than %d contexts", MAX_CONTEXTS);
         return NULL;
@@ -215,23 +246,47 @@ static bool before_end(struct call *call)
     return true;
 }
 
-static void tear_down(struct context *context)
+/* Gives whether the context leaves pooled memory behind. */
+static bool drop_memory(struct context *context)
 {
+    bool leaves_memory = false;
     for (size_t i = runtime.extents.list.count; i-- > 0;) {
         struct extent *extent = &runtime.extents.list.items[i];
         if (extent->context != context->slot)
             continue;
+        if (extent->is_pooled) {
+            keep_protection_if_stored(epochs_forget(&runtime.epochs, extent));
+            leaves_memory = true;
+            continue;
+        }
         if (extent->kind == EXTENT_MAPPING)
             lose_to_unrestorable("the program", "keeps mapped memory beyond its context");
+        if (is_arena_address(extent->address))
+            arena_free(&context->arena, extent->address, extent->size);
         context_drop_extent(extent);
     }
+    for (size_t i = 0; i < context->retired.count; i++)
+        arena_free(&context->arena, context->retired.items[i].address,
+                   context->retired.items[i].size);
+    return leaves_memory;
+}
+
+static void tear_down(struct context *context)
+{
+    bool leaves_memory = drop_memory(context);
     /* Mappings outlive their context, so the arena's and the cards' must be undone. */
-    arena_release(&context->arena);
+    if (!leaves_memory)
+        arena_release(&context->arena);
     flights_forget_context(context);
     epochs_drop_context(&runtime.epochs, context->slot);
     streams_release(&context->streams);
     free(context->retired.items);
-    *context = (struct context){0};
+    *context = (struct context){.device = context->device, .arena = context->arena};
+
+    /* The epochs of the remaining contexts would lack that memory. */
+    if (leaves_memory && context_after(NULL))
+        lose_to_unrestorable("the program", KEEPS_POOLED_MEMORY);
+    runtime.awaits_heir |= leaves_memory;
 }
 
 static void after_end(struct call *call)

@@ -61,6 +61,9 @@ const char *cuts_obstacle(void)
         return "a stream capture is under way";
     if (mappings_hide_memory())
         return "the program keeps device memory that is not mapped";
+    /* Only behind work is a replay sure to have the context that the pages go into. */
+    if (runtime.awaits_heir)
+        return "the program keeps pooled memory, and has not used the GPU since its context ended";
     return NULL;
 }
 

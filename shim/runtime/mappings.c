@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/checksum.h"
+#include "shim/memory/ipc.h"
 #include "shim/objects/threads.h"
 #include "shim/runtime/contexts.h"
 #include "shim/runtime/gate.h"
@@ -128,6 +129,14 @@ static void after_create(struct call *call)
                                 call->physical.bytes, .references = 1};
 }
 
+/* Libraries ask this to learn whether the program has mapped a buffer by itself. */
+static bool before_retain(struct call *call)
+{
+    call->result = CUDA_ERROR_INVALID_VALUE;
+    return !is_arena_address(call->physical.address) &&
+           !ipc_find_opened(call->physical.address).end;
+}
+
 static void after_retain(struct call *call)
 {
     struct physical *memory = succeeded(call) ? map_get(&physicals, *call->physical.given) : NULL;
@@ -147,7 +156,8 @@ static bool before_release(struct call *call)
 }
 
 const struct call_kind physical_create_call = {.after = after_create};
-const struct call_kind physical_retain_call = {.after = after_retain};
+const struct call_kind physical_retain_call = {
+    .flags = CALL_ALWAYS, .before = before_retain, .after = after_retain};
 const struct call_kind physical_release_call = {.before = before_release};
 
 static void after_map(struct call *call)

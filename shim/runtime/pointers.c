@@ -66,7 +66,10 @@ static void after_pointer_set(struct call *call)
     unsigned flags;
     if (!extent || call->result != CUDA_ERROR_NOT_SUPPORTED)
         return;
-    driver_enter(runtime.contexts[extent->context].handle);
+    CUcontext context = runtime.contexts[extent->context].handle ?: current_handle();
+    if (!context)
+        return;
+    driver_enter(context);
     call->result = driver.cuCtxGetFlags(&flags) ?: driver.cuCtxSetFlags(flags | CU_CTX_SYNC_MEMOPS);
     driver_leave();
 }

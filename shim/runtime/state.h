@@ -31,7 +31,7 @@ struct retired {
 };
 
 struct context {
-    CUcontext handle; /* NULL if this slot is free */
+    CUcontext handle; /* NULL if this slot is free; its arena may still hold pooled memory */
     CUdevice device;
     unsigned slot;
     unsigned compute_capability;
@@ -57,6 +57,7 @@ extern struct runtime {
     ARRAY(CUstream) captures; /* the streams on which a capture has begun */
     unsigned context_waits;   /* pkft's own that are under way, which no capture would survive */
     bool uses_host_callbacks, uses_late_transfers, uses_word_waits;
+    bool awaits_heir;       /* pooled memory has outlived its context, and no work has come since */
     bool has_untaped_facts; /* pinned buffers or variables have changed */
     uint64_t last_extent_id;
 

@@ -294,6 +294,7 @@ void work_note_plain_launches(uint64_t thread, const struct plain_launch *launch
 
 void work_tape_after(struct call *call, struct work work)
 {
+    runtime.awaits_heir = false;
     if (is_recording() && succeeded(call))
         record(call, work);
     else

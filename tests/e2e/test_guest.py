@@ -82,6 +82,22 @@ def test_memory_that_is_freed_in_stream_order_comes_back_without_protection(lab)
     assert lab.protected(command, PKFT_STAGING="1MiB").succeeded().output == expected
 
 
+@pytest.mark.parametrize("variant", ["beside", "elsewhere"])
+def test_pooled_memory_that_no_context_inherits_stays_usable(lab, variant):
+    lab.gpu += ["--devices", "2"]
+    command = [SCENARIO, "survivor", variant]
+    outcome = lab.protected(command).succeeded()
+    assert outcome.output == lab.plain(command).succeeded().output
+    (said,) = outcome.messages
+    assert "keeps pooled memory beyond its context" in said
+
+
+@pytest.mark.parametrize("variant", ["both", "timer"])
+def test_a_handle_opens_while_its_owner_opens_ours_or_signals_arrive(lab, variant):
+    command = [SCENARIO, "mutual", variant]
+    assert lab.protected(command).succeeded().output == lab.plain(command).succeeded().output
+
+
 UNRESTORABLE = {
     "managed": "cuMemAllocManaged uses managed memory",
     "pinned": "cuLaunchKernel (stir) is handed pinned host memory",

@@ -51,6 +51,11 @@ def test_a_context_that_is_made_again(lab):
     assert len(lab.check_restores([SCENARIO, "contexts"], launches=18, **EVERY_LAUNCH)) == 18
 
 
+@pytest.mark.parametrize("settings", [EVERY_LAUNCH, EAGER], ids=["by count", "by time"])
+def test_pooled_memory_outlives_its_context(lab, settings):
+    lab.check_restores([SCENARIO, "survivor"], **settings)
+
+
 def test_no_cut_while_memory_is_held_but_not_mapped(lab):
     epochs = lab.check_restores([SCENARIO, "mappings"], most=8, PKFT_TRACK="audit", **EVERY_LAUNCH)
     assert not [epoch for epoch in epochs if 1 < epoch["launches"] < 7]

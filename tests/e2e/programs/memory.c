@@ -1,4 +1,6 @@
 /* Scenarios about where memory is: mappings, pointer queries, peers and contexts. */
+#include <unistd.h>
+
 #include "tests/e2e/programs/scenario.h"
 
 enum {
@@ -68,6 +70,10 @@ void run_pointers(void)
     describe(&gpu, large, GRANULE);
     CHECK(cuMemAllocPitch(&pitched, &pitch, 700, 9, 4));
     printf("pitch %zu\n", pitch);
+
+    /* How a library asks whether the program has mapped a buffer by itself. */
+    CUmemGenericAllocationHandle mapped;
+    printf("retaining gives %d\n", cuMemRetainAllocationHandle(&mapped, (void *)large));
 
     unsigned long long ids[2];
     CHECK(cuPointerGetAttribute(&ids[0], CU_POINTER_ATTRIBUTE_BUFFER_ID, small));
@@ -142,5 +148,39 @@ void run_contexts(void)
             CHECK(cuDevicePrimaryCtxRelease(gpu.device));
         else if (life == 1)
             CHECK(cuDevicePrimaryCtxReset(gpu.device));
+    }
+}
+
+/* Memory from a pool belongs to no context, and outlives the one in which it was allocated. With
+ * the variant "beside" another GPU is in use meanwhile, and with "elsewhere" afterwards. */
+void run_survivor(void)
+{
+    if (is_variant("beside"))
+        gpu_open(1);
+    struct gpu gpu = gpu_open(0);
+    CUdeviceptr kept, spare;
+    CHECK(cuMemAllocAsync(&kept, STATE_BYTES, NULL));
+    CHECK(cuMemAllocAsync(&spare, 3UL * GRANULE, NULL));
+    CHECK(cuMemsetD32Async(kept, 5, STATE_WORDS, NULL));
+    launch(gpu.stir, NULL, kept, STATE_WORDS, 1);
+    CHECK(cuMemsetD32Async(kept + 4096, 0, 1024, NULL));
+    CHECK(cuCtxSynchronize());
+    CHECK(cuDevicePrimaryCtxRelease(gpu.device));
+
+    if (is_variant("elsewhere"))
+        gpu_open(1);
+    CHECK(cuDevicePrimaryCtxRetain(&gpu.context, gpu.device));
+    CHECK(cuCtxSetCurrent(gpu.context));
+    CHECK(cuMemFreeAsync(spare, NULL));
+    /* This gives the GPU no work, and the pause leaves time for a cut. */
+    CUmodule module;
+    CHECK(cuModuleLoadData(&module, variables_ptx));
+    CHECK(cuModuleGetGlobal(&spare, NULL, module, "bias"));
+    usleep(100000);
+
+    gpu = gpu_open(0);
+    for (uint32_t step = 0; step < 3; step++) {
+        launch(gpu.stir, NULL, kept, 100, step);
+        print_words("kept", kept, STATE_WORDS);
     }
 }

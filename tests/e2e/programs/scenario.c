@@ -129,11 +129,13 @@ static const struct {
     {"peers", run_peers},
     {"foreign-stream", run_foreign_stream},
     {"contexts", run_contexts},
+    {"survivor", run_survivor},
     {"variables", run_variables},
     {"libraries", run_libraries},
     {"unrestorable", run_unrestorable},
     {"importer", run_importer},
     {"late-free", run_late_free},
+    {"mutual", run_mutual},
     {"released", run_released},
     {"repeats", run_repeats},
 };
@@ -145,7 +147,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc > 1 && i < COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
             continue;
-        CHECK(cuInit(0));
+        /* That one forks first. */
+        if (scenarios[i].run != run_mutual)
+            CHECK(cuInit(0));
         scenarios[i].run();
         while (getenv("TEST_HOLD"))
             pause();

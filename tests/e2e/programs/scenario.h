@@ -59,7 +59,7 @@ void run_forms(void);
 void run_graphs(void);
 /* memory.c */
 void run_mappings(void), run_pointers(void), run_peers(void), run_foreign_stream(void),
-    run_contexts(void);
+    run_contexts(void), run_survivor(void);
 /* modules.c */
 void run_variables(void), run_libraries(void);
 /* paced.c */
@@ -69,6 +69,6 @@ void run_released(void);
 /* repeats.c */
 void run_repeats(void);
 /* unrestorable.c */
-void run_unrestorable(void), run_importer(void), run_late_free(void);
+void run_unrestorable(void), run_importer(void), run_late_free(void), run_mutual(void);
 
 #endif

@@ -1,6 +1,9 @@
-/* Takes some steps, does one thing that a replay cannot restore, and takes some more. */
+/* Scenarios that do something that a replay cannot restore, and must run on unchanged. */
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -204,4 +207,63 @@ void run_late_free(void)
     CHECK(cuMemFreeAsync(large, stream));
     CHECK(cuMemAllocAsync(&large, LARGE_BYTES, stream));
     take_steps(&gpu);
+}
+
+static void exchange(int peer, void *bytes, size_t length)
+{
+    if (write(peer, bytes, length) != (ssize_t)length ||
+        read(peer, bytes, length) != (ssize_t)length)
+        abort();
+}
+
+static void ignore(int number)
+{
+    (void)number;
+}
+
+/* As a sampling profiler does. */
+static void start_timer(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+}
+
+static uint64_t read_peer_often(int peer, bool opens)
+{
+    CHECK(cuInit(0));
+    struct gpu gpu = gpu_open(0);
+    CUipcMemHandle handle;
+    uint64_t digest = 0;
+    CHECK(cuIpcGetMemHandle(&handle, gpu.state));
+    exchange(peer, &handle, sizeof handle);
+    if (is_variant("timer"))
+        start_timer();
+
+    for (unsigned round = 0; round < 50 && opens; round++) {
+        CUdeviceptr shared;
+        if (!is_variant("timer"))
+            exchange(peer, &round, sizeof round);
+        CHECK(cuIpcOpenMemHandle(&shared, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+        digest += device_digest(shared, 16);
+        CHECK(cuIpcCloseMemHandle(shared));
+    }
+    exchange(peer, &(char){0}, 1);
+    return digest;
+}
+
+/* Two processes open each other's memory at the same moment, as the ranks of an all-reduce do. With
+ * the variant "timer" only the parent opens, and signals keep interrupting it. */
+void run_mutual(void)
+{
+    int ends[2], status;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
+        abort();
+    pid_t child = fork();
+    close(ends[!child]);
+    uint64_t digest = read_peer_often(ends[!!child], child || !is_variant("timer"));
+    if (child == 0)
+        _exit(0);
+    if (waitpid(child, &status, 0) != child || status != 0)
+        abort();
+    printf("shared %016llx\n", (unsigned long long)digest);
 }
