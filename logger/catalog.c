@@ -188,6 +188,15 @@ void catalog_release(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
+bool catalog_is_run_folder(const char *folder)
+{
+    char name[RUN_NAME_BYTES], record[PATH_MAX];
+    uint64_t ordinal;
+    return run_folder_parse(strrchr(folder, '/') + 1, name, &ordinal) &&
+           path_format(record, NULL, "%s/" RUN_RECORD_FILE, folder) == 0 &&
+           access(record, F_OK) == 0;
+}
+
 bool catalog_members_have_finished(const struct catalog_run *run)
 {
     for (size_t i = 0; i < run->member_count; i++)

@@ -67,6 +67,9 @@ struct catalog {
 int catalog_read(const char *dir, struct catalog *catalog, struct error *error);
 void catalog_release(struct catalog *catalog);
 
+/* Of an absolute path. */
+bool catalog_is_run_folder(const char *folder);
+
 bool catalog_members_have_finished(const struct catalog_run *run);
 
 /* By the newest branch of the first member that has one which can be read; or else zeros. */

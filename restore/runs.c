@@ -126,9 +126,13 @@ int runs_explain_none(const struct runs *runs, const struct run_filter *filter, 
     if (runs->catalog.run_count > 0)
         return error_set(error, -ENOENT, "%s has no run named %s; pkft-inspect list names its runs",
                          runs->dir, filter->name);
+    if (catalog_is_run_folder(runs->dir))
+        return error_set(error, -ENOENT,
+                         "%s is one run; give the directory that holds it, and --name %s",
+                         runs->dir, strrchr(runs->dir, '/') + 1);
     return error_set(error, -ENOENT,
-                     "%s %s; give the directory that was the program's PKFT_DIR, or start a run "
-                     "with pkft-run",
+                     "%s %s; give the directory that was the program's PKFT_DIR (a run's name "
+                     "goes after --name), or start a run with pkft-run",
                      runs->dir, access(runs->dir, F_OK) == 0 ? "holds no run" : "does not exist");
 }
 

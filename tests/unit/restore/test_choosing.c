@@ -37,6 +37,7 @@ Test(choosing, each_kind_of_nothing_gives_66_in_its_own_words)
     cr_assert_eq(catalog_mark_finished(make_run("done", 1, TELLS_REQUEST), &error), 0);
     EXPECT_END(RUN("pkft-restore"), 66, "done.1 has finished");
     EXPECT_END(RUN("pkft-restore", "--name", "other"), 66, "no run named other");
+    EXPECT_END(RUN("pkft-restore", "pkft-log/done.1/"), 66, "and --name done.1");
     make_run("young", 0, TELLS_REQUEST);
     EXPECT_END(RUN("pkft-restore"), 66, "young.1 has no restorable epoch");
 }
