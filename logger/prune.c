@@ -30,8 +30,9 @@ int prune_member(struct storage *storage, const char *member_folder, uint64_t ke
     int lock = member_lock(storage, member_folder, getpid(), error);
     if (lock < 0)
         return lock;
-    struct compaction compaction = {
-        .storage = storage, .member_folder = member_folder, .retention = {.keep = keep}};
+    struct compaction compaction = {.storage = storage,
+                                    .member_folder = member_folder,
+                                    .retention = {.keep = keep, .disregards_audit = keep != 0}};
     int status = owner_fence(storage, member_folder, UINT64_MAX, error)
                      ?: drop_tail(&compaction, error) ?: compact(&compaction, error);
     close(lock);

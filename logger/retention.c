@@ -47,9 +47,21 @@ static const struct log_epoch *newest_settled(const struct log *log)
     return epoch;
 }
 
+static const struct log_epoch *newest_durable(const struct log *log)
+{
+    const struct log_epoch *epoch = log_current_tip(log);
+    while (epoch && (epoch->unrestorable || !log_epoch_is_durable(log, epoch)))
+        epoch = parent_of(log, epoch);
+    return epoch;
+}
+
 const struct log_epoch *retention_choose_base(const struct log *log, struct retention retention)
 {
     const struct log_epoch *wanted = oldest_wanted(log, retention);
-    const struct log_epoch *settled = wanted ? newest_settled(log) : NULL;
-    return settled && settled->number > wanted->number ? wanted : settled;
+    if (!wanted)
+        return NULL;
+    bool is_alone = log_current_tip(log)->branch->info.ranks <= 1;
+    const struct log_epoch *safe =
+        retention.disregards_audit && is_alone ? newest_durable(log) : newest_settled(log);
+    return safe && safe->number > wanted->number ? wanted : safe;
 }

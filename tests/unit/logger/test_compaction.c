@@ -300,6 +300,18 @@ Test(compaction, prune_drops_the_tail_and_needs_the_lock)
     end_with("8 9");
 }
 
+Test(compaction, prune_keeps_an_audited_epoch_unless_it_is_given_a_count)
+{
+    begin(0, 1);
+    history.cut.unaudited = 3;
+    history_add_steps(&history, 5, 2);
+    end_with("1 2 3 4 5");
+    assert_ok(prune_member(storage_pwrite(), scratch, 0, &error), error);
+    end_with("2 3 4 5");
+    assert_ok(prune_member(storage_pwrite(), scratch, 1, &error), error);
+    end_with("5");
+}
+
 static void begin_rank(struct history *rank, const char *name, uint64_t parent, uint64_t history_id)
 {
     mkdir(in_scratch(name), S_IRWXU);
