@@ -48,7 +48,7 @@ def unpack(packed: bytes, pieces: list[Piece]) -> bytes:
             raise Error(
                 errno.EILSEQ,
                 f"the host array '{name}' was {then.get(name, 'absent')} in the saved step, and is "
-                f"{now.get(name, 'absent')} now; protect the same arrays, or start a new run",
+                f"{now.get(name, 'absent')} now; restart with the same arrays, or start a new run",
             )
     for piece in pieces:
         ctypes.memmove(piece.layout.address, saved[piece.name][1], piece.layout.length)

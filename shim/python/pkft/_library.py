@@ -72,7 +72,6 @@ PARAMETERS = {
     "pkft_read": (c_void_p, c_uint64, c_char_p, c_uint64, c_uint64, c_uint64),
 }
 ERROR_CLASSES = {
-    errno.ENOTSUP: NotLoadedError,
     errno.ESTALE: FencedError,
     errno.ETIMEDOUT: WaitTimeoutError,
 }

@@ -252,7 +252,10 @@ class Run:
     def resume(self, step: int | None = None) -> Resumed | None:
         """Refills every protected array from a step; by default from the newest that every rank
         has. None means that this is a first start. Under `pkft-restore --follow` it returns when
-        this process has taken over."""
+        this process has taken over.
+
+        Arrays in host memory are checked last. If one is refused, the GPU's have been refilled
+        and this call cannot be repeated, so the program must be corrected and started again."""
         taken = ctypes.c_uint64(step_or_newest(step))
         address, length = ctypes.c_void_p(), ctypes.c_size_t()
         with self._groups_lock:

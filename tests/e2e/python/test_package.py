@@ -16,7 +16,7 @@ from harness import SOURCE
 PACKAGE, PROGRAMS = SOURCE / "shim/python", SOURCE / "tests/e2e/python/programs"
 sys.path.append(str(PACKAGE))
 import pkft  # noqa: E402
-from pkft import _arrays, _host, _state  # noqa: E402
+from pkft import _arrays, _host, _library, _state  # noqa: E402
 
 BASE = np.zeros((4, 6), np.float32)
 
@@ -39,6 +39,15 @@ def test_the_wheel_installs_and_says_when_the_shim_is_missing(tmp_path):
     with pytest.raises(subprocess.CalledProcessError) as failure:
         output_of(python, "-I", "-c", "import pkft; pkft.open()")
     assert re.search("NotLoadedError: .* not preloaded .*pkft-run", failure.value.stderr)
+
+
+@pytest.mark.parametrize("flag", ["keep_until_released", "inside_kernels"])
+def test_open_gives_each_flag_the_value_of_the_header(monkeypatch, flag):
+    given = []
+    monkeypatch.setattr(_library, "call", lambda _, options, __: given.append(options._obj.flags))
+    pkft.open(**{flag: True})
+    header = (SOURCE / "shim/pkft.h").read_text()
+    assert given == [int(re.search(rf"PKFT_{flag.upper()} = (\d+)", header)[1])]
 
 
 def start_twice(lab, name):

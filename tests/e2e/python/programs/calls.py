@@ -63,6 +63,17 @@ def refuse_bad_input():
         run.wait(9, 0.01)
 
 
+def refuse_a_forked_child():
+    if not (child := os.fork()):
+        try:
+            run.steps()
+        except pkft.Error as error:
+            os._exit(error.errno if type(error) is pkft.Error else 1)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == errno.ENOTSUP
+
+
 def hold_arrays_while_they_are_protected():
     tensor = Tensor(BLOCKS)
     run.protect("passing", tensor)
@@ -81,6 +92,7 @@ def first_start():
     protect(cache)
     assert run.resume() is None
     refuse_bad_input()
+    refuse_a_forked_child()
     hold_arrays_while_they_are_protected()
     run.discard(cache)
     with ThreadPoolExecutor(1) as other_thread:
