@@ -95,7 +95,7 @@ PKFT_API int pkft_unprotect(struct pkft *handle, const char *name);
 /* The range may be written between the last commit and the next. */
 PKFT_API int pkft_touch(struct pkft *handle, uint64_t address, uint64_t length);
 /* The range is free. Until it is written again, a resume may give anything there. In a declared
- * region, a write that needs pkft_touch() and lacks it is lost, and no audit finds it. */
+ * region, a write that needs pkft_touch() and lacks it still breaks the promise. */
 PKFT_API int pkft_discard(struct pkft *handle, uint64_t address, uint64_t length);
 
 /* Cuts after the work that `stream` has been given; other streams run on. NULL is always the legacy

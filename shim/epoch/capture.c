@@ -63,7 +63,8 @@ static int post_tasks(struct tracker *tracker, struct page_ring pages, struct er
     pages.ring = (struct ring *)ring;
     uint64_t changed = tracker->totals->counts.changed, slots = tracker->table.staging_slots;
     executor_post(&tracker->executor, (struct task){TASK_DRAIN, min_u64(changed, slots), pages});
-    if (changed > slots)
+    tracker->table.is_pre_copied = changed > slots;
+    if (tracker->table.is_pre_copied)
         executor_post(&tracker->executor,
                       (struct task){TASK_PRE_COPY, tracker->table.group_count, pages});
     return 0;

@@ -261,8 +261,11 @@ int tracker_read_totals(struct tracker *tracker, struct error *error)
 int tracker_capture(struct tracker *tracker, struct audit_slice slice, struct error *error)
 {
     uint32_t has_suspects = tracker->may_have_suspects;
-    return executor_launch(&tracker->executor, KERNEL_CAPTURE, tracker->table.group_count, 1,
-                           (void *[]){&tracker->table, &slice, &has_suspects}, error);
+    int status = executor_launch(&tracker->executor, KERNEL_CAPTURE, tracker->table.group_count, 1,
+                                 (void *[]){&tracker->table, &slice, &has_suspects}, error);
+    if (status == 0)
+        tracker->table.is_pre_copied = false;
+    return status;
 }
 
 int tracker_seal(struct tracker *tracker, const struct extent *extent, uint64_t audited_commits,

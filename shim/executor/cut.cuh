@@ -29,9 +29,41 @@ DEVICE uint64_t grid_threads()
     return static_cast<uint64_t>(gridDim.x) * BLOCK_THREADS;
 }
 
+/* Gives these pages back the fingerprint that the digest counts for them. */
+DEVICE void drop_baselines(const page_table &table, group *owner, group_head *head, uint32_t pages)
+{
+    if (!(head->watched & pages))
+        return;
+    if ((head->watched & pages) >> lane() & 1)
+        owner->prints[lane()] = table.state->zero_print;
+    head->watched &= ~pages;
+    if (lane() == 0)
+        owner->head.watched = head->watched;
+}
+
+/* Starts to watch the discarded pages that are no longer pending. Those have been logged as zeros,
+ * so any of them gives the fingerprint that drop_baselines() puts back. */
+DEVICE void take_baselines(const page_table &table, group *owner)
+{
+    __syncwarp(); /* lane 0 has written the head */
+    group_head head = head_of(owner);
+    uint32_t fresh = unwatched_pages(head) & ~head.pending;
+    if (fresh && lane() == lowest_bit(fresh))
+        table.state->zero_print = owner->prints[lane()];
+    for (uint32_t left = fresh; left; left &= left - 1) {
+        unsigned index = lowest_bit(left);
+        fingerprint print = page_fingerprint(group_load_page(head, index));
+        if (lane() == index)
+            owner->prints[index] = print;
+    }
+    if (lane() == 0)
+        owner->head.watched = head.watched | fresh;
+}
+
 DEVICE void forget_group(const page_table &table, group *forgotten)
 {
     group_head head = head_of(forgotten);
+    drop_baselines(table, forgotten, &head, ALL_LANES);
     if (head.extent)
         digest_replace(&table.state->totals.digest, head, &forgotten->prints[lane()], nullptr,
                        head.known >> lane() & 1, false);
@@ -50,7 +82,8 @@ DEVICE void edit_head(const page_table &table, group_head *head, const edit &cha
         atomicAnd(&head->discarded, ~pages);
         atomicOr(&head->pending, pages);
     } else if (change.kind == EDIT_DISCARD) {
-        atomicOr(&head->pending, pages & ~atomicOr(&head->discarded, pages));
+        /* A watched page may have been written before this discard, and so loses its baseline. */
+        atomicOr(&head->pending, pages & (~atomicOr(&head->discarded, pages) | head->watched));
     } else if (change.kind == EDIT_DEMOTE) {
         head->promise = PROMISE_NONE;
         head->pending = pages;
@@ -218,14 +251,22 @@ DEVICE void report_missed(const page_table &table, const group_head &head, uint3
     counts->missed_address = reinterpret_cast<uintptr_t>(page_address(head, lowest_bit(missed)));
 }
 
+DEVICE bool lacks_baselines(const group_head &head)
+{
+    return head.promise == PROMISE_DECLARED && unwatched_pages(head);
+}
+
+/* This comes between whatever makes a page pending and a pre-copy, which so meets none that is
+ * watched. */
 DEVICE void capture_group(const page_table &table, group *owner, bool is_audited)
 {
     group_head head = head_of(owner);
     if (count_if_overflowing(table, head))
         return;
+    drop_baselines(table, owner, &head, head.pending);
 
-    uint32_t candidates =
-        head.pending | ((is_audited ? pages_in(head.bytes) : head.suspect) & ~head.discarded);
+    uint32_t candidates = head.pending | ((is_audited ? pages_in(head.bytes) : head.suspect) &
+                                          ~unwatched_pages(head));
     uint32_t allowed = head.promise == PROMISE_NONE       ? ALL_LANES
                        : head.promise == PROMISE_DECLARED ? head.pending
                                                           : 0;
@@ -238,6 +279,8 @@ DEVICE void capture_group(const page_table &table, group *owner, bool is_audited
         report_broken(table, owner, head, changed & ~allowed);
     else if (lane() == 0 && changed & ~head.pending)
         report_missed(table, head, changed & ~head.pending);
+    if (lacks_baselines(head))
+        take_baselines(table, owner);
 }
 
 DEVICE bool is_audited(const page_table &table, uint64_t index, const audit_slice &slice)
@@ -250,7 +293,8 @@ DEVICE bool needs_capture(const page_table &table, uint64_t index, const audit_s
                           uint32_t has_suspects)
 {
     const group_head *head = &table.groups[index].head;
-    return head->pending || (has_suspects && head->suspect) || is_audited(table, index, slice);
+    return head->pending || (has_suspects && head->suspect) || is_audited(table, index, slice) ||
+           (table.is_pre_copied && lacks_baselines(*head));
 }
 
 DEVICE void seal_group(const page_table &table, group *owner, uint32_t audited)
@@ -287,7 +331,8 @@ KERNEL pkft_clear_cards(page_table table)
         [&](uint64_t i) { clear_group(table, head_of(&table.groups[i])); });
 }
 
-/* Stages the pending pages that have changed, judges the suspects, and audits a slice. */
+/* Stages the pending pages that have changed, judges the suspects, audits a slice, and takes the
+ * baselines of discarded pages. */
 KERNEL pkft_capture(page_table table, audit_slice slice, uint32_t has_suspects)
 {
     for_groups(

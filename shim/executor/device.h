@@ -17,7 +17,9 @@ enum {
     ROUND_PAGES = BLOCK_WARPS * GROUP_PAGES, /* the most that the executor moves between barriers */
 };
 
-/* The masks have a bit for each page. */
+/* The masks have a bit for each page. A discarded page of a declared extent is *watched*: the log
+ * and the digest have zeros for it, but its fingerprint is a *baseline* of the bytes that it held,
+ * so that an audit finds a write to it. */
 struct group_head {
     uint64_t address;
     uint64_t extent; /* 0 if it is immutable, and so no part of the log or the digest */
@@ -26,6 +28,7 @@ struct group_head {
     uint32_t pending;    /* it may differ from the log */
     uint32_t known;      /* its fingerprint is valid, and counted in the digest */
     uint32_t discarded;  /* it counts as zeros, whatever it holds */
+    uint32_t watched;    /* its fingerprint is a baseline */
     uint32_t suspect;    /* the executor has seen it differ, which the next cut judges */
     uint32_t audited;    /* all pages were right in this many commits, modulo 2^32 */
     uint16_t promise;    /* enum promise */
@@ -56,7 +59,8 @@ struct totals {
 struct device_state {
     struct fingerprint_key key;
     struct totals totals;
-    uint64_t blocks_done; /* of the running kernel */
+    struct fingerprint zero_print; /* valid while any page is watched */
+    uint64_t blocks_done;          /* of the running kernel */
     /* Where the executor stands between leases. */
     uint64_t task_position;
     uint64_t items_done; /* of that task */
@@ -72,8 +76,9 @@ struct page_table {
     struct page_tag *staged_tags;
     char *staged_pages;
     uint64_t staging_slots;
-    struct totals *report; /* in host memory */
-    uint64_t commits;      /* so far, by the audit's clock */
+    struct totals *report;  /* in host memory */
+    uint64_t commits;       /* so far, by the audit's clock */
+    uint64_t is_pre_copied; /* since the last capture, which alone takes baselines */
 };
 
 /* The groups in which a capture checks the pages that are not pending too. */

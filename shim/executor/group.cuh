@@ -45,6 +45,11 @@ DEVICE unsigned page_bytes(const group_head &head, unsigned index)
     return min(head.bytes - index * PAGE_BYTES, static_cast<unsigned>(PAGE_BYTES));
 }
 
+DEVICE page group_load_page(const group_head &head, unsigned index)
+{
+    return page_load_part(page_address(head, index), page_bytes(head, index));
+}
+
 /* Changes what the digest counts for the page of each lane. */
 DEVICE void digest_replace(digest *sum, const group_head &head, const fingerprint *before,
                            const fingerprint *after, bool has_before, bool has_after)
@@ -78,9 +83,7 @@ DEVICE comparison group_compare(const group *owner, const group_head &head, uint
     for (uint32_t left = candidates; left; left &= left - 1) {
         unsigned index = lowest_bit(left);
         uint32_t bit = 1U << index;
-        page content = head.discarded & bit
-                           ? page{}
-                           : page_load_part(page_address(head, index), page_bytes(head, index));
+        page content = head.discarded & head.pending & bit ? page{} : group_load_page(head, index);
         fingerprint print = page_fingerprint(content);
 
         bool is_same =
@@ -121,12 +124,18 @@ DEVICE uint32_t group_collect(digest *sum, group *owner, const group_head &head,
     return found.changed;
 }
 
+/* The discarded pages that have no baseline for an audit to compare with. */
+DEVICE uint32_t unwatched_pages(const group_head &head)
+{
+    return head.discarded & ~head.watched;
+}
+
 /* After a cut has read the `candidates` and found no promise broken. Suspects come from an audit
  * since the last commit, which found the group's other pages right. */
 DEVICE void group_note_clean(const page_table &table, group *owner, const group_head &head,
                              uint32_t candidates)
 {
-    bool is_whole = (candidates | head.discarded) == pages_in(head.bytes);
+    bool is_whole = (candidates | unwatched_pages(head)) == pages_in(head.bytes);
     if (lane() == 0 && head.promise && (is_whole || head.suspect)) {
         owner->head.audited = static_cast<uint32_t>(table.commits + is_whole);
         owner->head.suspect = 0;

@@ -2,8 +2,8 @@
  * are whole and aligned, and how many make a block, so they are straight-line code:
  *
  * - A scanner hashes a *tile* of pages at once. The pages share each load of the key, and one
- *   reduction across the warp, and a tile that is all discarded is skipped. A KV-block scanner's
- *   tile is as much of a block as fits; an adapter-page scanner's is one page.
+ *   reduction across the warp. A KV-block scanner's tile is as much of a block as fits; an
+ *   adapter-page scanner's is one page.
  * - The recovery applier stores a page, reads it back and hashes it.
  *
  * sockets.cuh names the `op_` registers. common/fingerprint.h defines what is computed. */
@@ -128,18 +128,15 @@ static void write_scanner(struct buffer *ptx, unsigned pages)
     buffer_printf(ptx,
                   "setp.ne.u32 op_p, op_tile, %u; @op_p bra.uni op_not_%u;\n"
                   "mad.wide.u32 op_prints, op_lane, 8, op_prints; mov.b32 op_first, 0;\n"
-                  "op_tile_%u:\n"
-                  "bfe.u32 op_x, op_candidates, op_first, %u;\n"
-                  "setp.eq.u32 op_p, op_x, 0; @op_p bra.uni op_next_%u;\n",
-                  pages, pages, pages, pages, pages);
+                  "op_tile_%u:\n",
+                  pages, pages, pages);
     scan_tile(ptx, pages);
     buffer_printf(ptx,
-                  "op_next_%u:\n"
                   "add.u64 op_page, op_page, %u; add.u32 op_first, op_first, %u;\n"
                   "setp.lt.u32 op_p, op_first, %d; @op_p bra.uni op_tile_%u;\n"
                   "mov.b32 op_done, 1;\n"
                   "op_not_%u:\n",
-                  pages, pages * PAGE_BYTES, pages, GROUP_PAGES, pages, pages);
+                  pages * PAGE_BYTES, pages, GROUP_PAGES, pages, pages);
 }
 
 static void write_scanners(struct buffer *ptx, unsigned tiles)
@@ -152,7 +149,6 @@ static void write_scanners(struct buffer *ptx, unsigned tiles)
                       "shfl.sync.bfly.b32 op_x, op_changed, %u, 31, -1;\n"
                       "or.b32 op_changed, op_changed, op_x;\n",
                       distance);
-    buffer_printf(ptx, "and.b32 op_changed, op_changed, op_candidates;\n");
 }
 
 static void write_applier(struct buffer *ptx)

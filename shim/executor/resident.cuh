@@ -169,10 +169,11 @@ DEVICE void audit(const page_table &table, group *owner)
     group_head head = head_of(owner);
     if (!head.promise || head.pending)
         return;
-    uint32_t candidates = head.known & ~head.discarded, changed;
+    uint32_t candidates = head.known & ~unwatched_pages(head), changed;
     no_output output;
-    if (!specialised_scan(owner, head, candidates, &changed))
+    if (!specialised_scan(owner, head, &changed))
         changed = group_compare(owner, head, candidates, 0, output).changed;
+    changed &= candidates;
     if (lane() != 0)
         return;
     if (changed | head.suspect)
@@ -227,8 +228,7 @@ DEVICE void apply_page(const page_table &table, const task &current, uint64_t po
         if (current.kind == TASK_APPLY)
             return;
         __syncwarp(); /* a lane may read back what another has stored */
-        fingerprint print =
-            page_fingerprint(page_load_part(page_address(head, index), page_bytes(head, index)));
+        fingerprint print = page_fingerprint(group_load_page(head, index));
         half_print = lane() % 2 ? print.half[1] : print.half[0];
     }
     note_patched(table, owner, head, index, half_print);

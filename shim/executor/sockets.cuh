@@ -11,24 +11,23 @@ DEVICE uint32_t lane_key_address()
     return static_cast<uint32_t>(__cvta_generic_to_shared(&block_key[0][lane()]));
 }
 
-/* Finds which of the `candidates` differ from their fingerprints. */
-DEVICE bool specialised_scan(const group *owner, const group_head &head, uint32_t candidates,
-                             uint32_t *changed)
+/* Finds which of the group's pages differ from their fingerprints. */
+DEVICE bool specialised_scan(const group *owner, const group_head &head, uint32_t *changed)
 {
     uint32_t is_done;
     asm volatile("{\n"
-                 ".reg .b32 op_done, op_changed, op_tile, op_lane, op_key, op_candidates;\n"
+                 ".reg .b32 op_done, op_changed, op_tile, op_lane, op_key;\n"
                  ".reg .b64 op_page, op_prints;\n"
                  "mov.b32 op_done, 0; mov.b32 op_changed, 0;\n"
                  "mov.b32 op_tile, %2; mov.b32 op_lane, %3; mov.b32 op_key, %4;\n"
-                 "mov.b32 op_candidates, %5; mov.b64 op_page, %6; mov.b64 op_prints, %7;\n"
+                 "mov.b64 op_page, %5; mov.b64 op_prints, %6;\n"
                  "// socket: scan\n"
                  "mov.b32 %0, op_done; mov.b32 %1, op_changed;\n"
                  "}"
                  : "=r"(is_done), "=r"(*changed)
                  : "r"(static_cast<uint32_t>(head.tile_pages)), "r"(lane()),
-                   "r"(lane_key_address()), "r"(candidates),
-                   "l"(head.address + lane() * CHUNK_BYTES), "l"(owner->prints)
+                   "r"(lane_key_address()), "l"(head.address + lane() * CHUNK_BYTES),
+                   "l"(owner->prints)
                  : "memory");
     return is_done;
 }

@@ -12,7 +12,7 @@ MIB = 1 << 20
 GROUP = 32 * PAGE
 SLICES = 256
 IDLE_AUDIT_SECONDS = 0.25
-LEASE_BYTES = PAGE  # for the mailbox and the groups' heads
+LEASE_BYTES = PAGE  # for the mailbox
 
 
 def reads_by_kernel(text):
@@ -30,9 +30,7 @@ def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
     lab.gpu += ["--trace", trace]
     puppet = start().begin()
     cache = puppet.region("cache", size, DECLARED, byte=None, block=block)
-    # Each of the audit's slices ends with a page in use, which the scanner reads with its tile.
-    for address in range(cache, cache + size, size // SLICES):
-        puppet.discard(address, size // SLICES - PAGE)
+    puppet.discard(cache, size)
     puppet.opaque(cache, block, 1)
     puppet.touch(cache, block)
     puppet.save(1)
@@ -45,15 +43,15 @@ def test_a_token_in_a_declared_gibibyte_costs_its_blocks(lab, start):
     puppet.save(2, blob)
     lab.crash(puppet.job)
     reads = reads_by_kernel(trace.read_text()[before:])
-    # One slice may have been under way, and the commit posts one. A slice takes up to four leases,
-    # each of which loads the key.
+    # One slice may have been under way, and the commit posts one. Each round of a slice may take a
+    # lease, which loads the key.
     slices = 3 + (time.monotonic() - started) // IDLE_AUDIT_SECONDS
-    slice_bytes = 8 * PAGE + 4 * (2 * PAGE + LEASE_BYTES)
+    slice_bytes = 1.01 * size / SLICES + 4 * (2 * PAGE + LEASE_BYTES)
     assert reads.pop("pkft_executor") <= 1.01 * 7 * block + slices * slice_bytes
     # The rest is four or eight bytes for each 128 KiB, the key, and the blocks' own fingerprints.
     assert 6 * block <= sum(reads.values()) <= 6 * block + size * 0.0002
     first, token = lab.member()["epochs"]
-    assert first["data_pages"] == 16 + SLICES
+    assert first["data_pages"] == 16
     assert token["data_pages"] == 6 * 16
     assert token["bytes"] <= 1.05 * 6 * block + PAGE + len(blob)
 
@@ -148,6 +146,66 @@ def test_auditing_everything_finds_a_missing_touch_at_once(start):
     (message,) = puppet.messages()
     assert "without pkft_touch" in message
     assert puppet.steps() == "1 2"
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+@pytest.mark.parametrize("track", ["auto", "audit"])
+def test_an_untouched_write_to_a_discarded_block_is_found_and_saved(lab, start, is_resumed, track):
+    size, block = 20 * GROUP, 16 * PAGE  # more pages than the staging buffer has slots
+
+    def begin(byte):
+        puppet = start(PKFT_TRACK=track).begin(KEEP_UNTIL_RELEASED)
+        return puppet, puppet.region("cache", size, DECLARED, byte=byte, block=block)
+
+    puppet, cache = begin(7)
+    if is_resumed:
+        puppet.save(1)
+        lab.crash(puppet.job)
+        puppet, cache = begin(None)
+        puppet.resume(NEWEST)
+    puppet.discard(cache, size)
+    puppet.save(2)
+    puppet.opaque(cache + size - 1, 1, 1)
+    for found in range(3, 10000):
+        puppet.save(found)
+        if reports := [line for line in puppet.messages() if "written" in line]:
+            break
+    assert f"without pkft_touch, in the page at offset {size - PAGE};" in reports[0]
+    *clean, last = map(int, puppet.steps().split())
+    assert last == found
+    assert max(clean, default=0) <= 2
+    assert track != "audit" or (found, clean[-1]) == (3, 2)
+
+    state = puppet.digest(cache, size)
+    lab.crash(puppet.job)
+    second, cache = begin(None)
+    assert second.resume(NEWEST) == str(found)
+    assert second.digest(cache, size) == state
+
+
+def test_declared_writes_to_discarded_blocks_are_no_breach(lab, start):
+    size, block = 2 * GROUP, 2 * PAGE
+    puppet = start(PKFT_TRACK="audit").begin()
+    cache = puppet.region("cache", size, DECLARED)
+    puppet.discard(cache, size)
+    puppet.save(1)
+    puppet.opaque(cache, block, 1)
+    puppet.touch(cache, block)
+    puppet.tracked(cache + block, block, 2)
+    puppet.fill(cache + 2 * block, block, 3)
+    puppet.touch(cache + 3 * block, block)
+    puppet.opaque(cache + 3 * block, 2 * block, 4)
+    puppet.discard(cache + 3 * block, 2 * block)
+    puppet.save(2)
+    puppet.save(3)
+    state = puppet.digest(cache, 3 * block)
+    assert lab.crash(puppet.job).messages == []
+    assert [epoch["data_pages"] for epoch in lab.member()["epochs"]] == [0, 6, 0]
+
+    second = start().begin()
+    cache = second.region("cache", size, DECLARED, byte=None)
+    assert second.resume(NEWEST) == "3"
+    assert second.digest(cache, 3 * block) == state
 
 
 def test_a_write_to_weights_that_pkft_sees_revokes_nothing(start):

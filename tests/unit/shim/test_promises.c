@@ -142,6 +142,90 @@ static uint32_t suspects_of(unsigned group)
     return head.suspect;
 }
 
+static void discard(uint64_t address, uint64_t length)
+{
+    cr_assert_eq(ranges_add(&rig.epochs.discarded, (struct range){address, address + length}), 0);
+}
+
+/* One slice makes a rotation. */
+static struct extent *open_watched(void)
+{
+    rig_open(2000);
+    struct extent *extent = add(GROUPS(2) + 100, PROMISE_DECLARED, 0);
+    specialise(extent->tile_pages);
+    discard(extent->address, extent->length);
+    commit(1);
+    struct digest zeros = rig.commit.cut.digest;
+    audit_slices(1);
+    commit(1);
+    cr_assert_eq(rig.data_pages + rig.zero_pages, 0);
+    cr_assert_arr_eq(&rig.commit.cut.digest, &zeros, sizeof zeros);
+    return extent;
+}
+
+Test(promises, a_breach_in_a_discarded_page_is_dated_like_any_other)
+{
+    struct extent *extent = open_watched();
+    audit_slices(1);
+    commit(1);
+    rig_write_unseen(extent->address + PAGES(5), 0, 1);
+    /* This commit reads all of the group that is in use, which must not vouch for the rest. */
+    rig_write(extent->address, 0, 1);
+    commit(2);
+    audit_slices(1);
+    cr_assert_not(rig_cut(true));
+    cr_assert_eq(rig.result.broken_address, extent->address + PAGES(5));
+    cr_assert_eq(rig.result.spoiled, 5 - 2);
+
+    cr_assert_eq(audit_demote(&rig.epochs, extent, &rig.error), 0);
+    commit(1);
+    rig_check();
+}
+
+Test(promises, pages_that_overflowed_staging_have_their_baselines_by_the_commit)
+{
+    rig_open(16);
+    const struct extent *extent = add(GROUPS(3), PROMISE_DECLARED, 0);
+    discard(extent->address, extent->length);
+    cr_assert_not(rig_cut(false));
+    /* They have been logged, and the audit has nothing to compare them with yet. */
+    specialise(extent->tile_pages);
+    executor_post_audit(executor(), 0, 3);
+    audit_slices(1);
+    cr_assert_eq(suspects_of(0), 0);
+    commit(1);
+
+    rig_write_unseen(extent->address + extent->length - 1, 0, 1);
+    audit_slices(1);
+    cr_assert_not(rig_cut(true));
+    cr_assert_eq(rig.result.broken_address, extent->address + extent->length - PAGE_BYTES);
+}
+
+Test(promises, a_discard_forgives_a_write_that_the_audit_has_seen)
+{
+    struct extent *extent = open_watched();
+    rig_write_unseen(extent->address, 0, 1);
+    audit_slices(1);
+    discard(extent->address, PAGES(1));
+    for (unsigned i = 0; i < 3; i++) {
+        commit(1);
+        cr_assert_eq(rig.data_pages + rig.zero_pages, 0);
+        audit_slices(1);
+    }
+}
+
+Test(promises, a_baseline_is_in_neither_the_log_nor_the_digest)
+{
+    struct extent *extent = open_watched();
+    write_set_add(&rig.epochs.written, (struct range){extent->address, extent->address + PAGES(3)});
+    commit(1);
+    cr_assert_eq(rig.data_pages, 3);
+
+    cr_assert_eq(epochs_forget(&rig.epochs, extent), 0);
+    commit(1);
+    rig_check();
+}
+
 static void check_scanner(uint64_t block_bytes, unsigned most_percent)
 {
     rig_open(2000);
