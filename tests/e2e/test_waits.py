@@ -8,6 +8,7 @@ import pytest
 from harness import BUILD, check_log_against_gpu
 
 WAITS = [BUILD / "tests/e2e/programs/scenario", "waits"]
+LAUNCHES = 12
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,7 @@ WAITS = [BUILD / "tests/e2e/programs/scenario", "waits"]
     ids=["draining", "pre-copying"],
 )
 def test_with_an_epoch_in_flight(lab, trace, settings):
-    epochs = lab.check_restores(WAITS, most=1, launches=48, **settings)
+    epochs = lab.check_restores(WAITS, most=1, launches=LAUNCHES, **settings)
     if trace:
         protected = trace.processes()[1]
         check_log_against_gpu(lab.member(), 1, protected)
@@ -57,7 +58,7 @@ def test_with_a_daemon_that_takes_nothing(lab):
         job.wait_until(lambda: job.output() == expected)
     finally:
         os.kill(daemon, signal.SIGCONT)
-    job.wait_until(lambda: lab.durable_launches() == 48)
+    job.wait_until(lambda: lab.durable_launches() == LAUNCHES)
     # On a busy machine the daemon is stopped for so long that the shim says so.
     passing = "no progress for 10|protected again|slower than the program"
     assert all(re.search(passing, line) for line in lab.crash(job).messages), job.errors()

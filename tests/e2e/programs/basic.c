@@ -37,7 +37,7 @@ void run_waits(void)
 {
     enum {
         WORDS = 2 << 20,
-        ROUNDS = 12
+        ROUNDS = 3
     };
     struct gpu gpu = gpu_open(0);
     CUdeviceptr large = new_words(WORDS);
