@@ -98,8 +98,6 @@ static struct ptx_operand variable_for(struct instance *instance, const struct p
 {
     struct flattener *flattener = instance->flattener;
     const struct ptx_variable *old = name->variable;
-    if (old->space == PTX_SPACE_REG && !old->function)
-        refuse(flattener, "uses a register at module scope,", old->name);
     if (old->space == PTX_SPACE_REG)
         return register_for(instance, old, name->index);
     if (map_get(&instance->words, (uintptr_t)old))
@@ -479,7 +477,6 @@ static void copy_label(struct instance *instance, const struct ptx_statement *ol
 static void copy_mark(struct flattener *flattener)
 {
     struct emitter *emitter = &flattener->emitter;
-
     struct ptx_statement **link = emitter->place;
     EMIT(emitter, NULL, "barrier.sync", emit_integer(0));
     emitter->failed |= ARRAY_PUSH(&flattener->result->marked, *link) < 0;

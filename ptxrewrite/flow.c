@@ -20,7 +20,7 @@ void *flow_allocate(struct flow *flow, size_t count, size_t item_bytes)
     return items;
 }
 
-void flow_push(struct flow *flow, struct link **list, uint32_t number)
+static void flow_push(struct flow *flow, struct link **list, uint32_t number)
 {
     struct link *link = arena_copy(flow->arena, &(struct link){number, *list}, sizeof *link);
     flow->failed |= !link;

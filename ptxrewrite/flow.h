@@ -51,7 +51,6 @@ void flow_find_alive(struct flow *flow);
 
 /* Zeroed, or NULL. */
 void *flow_allocate(struct flow *flow, size_t count, size_t item_bytes);
-void flow_push(struct flow *flow, struct link **list, uint32_t number);
 bool flow_has(const struct link *list, uint32_t number);
 
 /* The operand that the instruction writes, or NULL. It is the first. */

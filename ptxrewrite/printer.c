@@ -166,7 +166,7 @@ int ptx_print_opcode(const struct ptx_instruction *instruction, struct buffer *o
     return out->failed ? -ENOMEM : 0;
 }
 
-int ptx_print_instruction(const struct ptx_instruction *instruction, struct buffer *out)
+static void print_instruction(const struct ptx_instruction *instruction, struct buffer *out)
 {
     if (instruction->guard) {
         put(out, "@");
@@ -178,7 +178,6 @@ int ptx_print_instruction(const struct ptx_instruction *instruction, struct buff
         put(out, " ");
     print_list(instruction->operands, instruction->operand_count, ", ", out);
     put(out, ";");
-    return out->failed ? -ENOMEM : 0;
 }
 
 static void print_linkage(enum ptx_linkage linkage, struct buffer *out)
@@ -303,7 +302,7 @@ static void print_statement(const struct ptx_statement *statement, struct buffer
 {
     switch (statement->kind) {
     case PTX_STATEMENT_INSTRUCTION:
-        ptx_print_instruction(&statement->instruction, out);
+        print_instruction(&statement->instruction, out);
         break;
     case PTX_STATEMENT_VARIABLE:
         print_variable(statement->variable, out);

@@ -7,8 +7,6 @@
 
 /* Each appends to `out`, and returns 0 or -ENOMEM. */
 int ptx_print(const struct ptx_module *module, struct buffer *out);
-/* With its guard and semicolon, on one line, without a newline. */
-int ptx_print_instruction(const struct ptx_instruction *instruction, struct buffer *out);
 /* "st.global.u32". */
 int ptx_print_opcode(const struct ptx_instruction *instruction, struct buffer *out);
 

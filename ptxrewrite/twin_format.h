@@ -2,14 +2,15 @@
  * tab, and an empty field is written as "-". No field holds a control character.
  *
  *   pkft-twin  1
- *   identity  HEX                                 see identity.h; only if there is line information
- *   kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE  READ    for each kernel
- *   resumable  THREAD-BYTES  BLOCK-BYTES  MOVABLE  FLAGS  LENGTH     after its kernel's line, with
- *   LENGTH bytes of PTX and a newline: a module with its resumable twin; or else
- *   unresumable  WHY                                                  unless that is for lack of
- * safepoints variable  NAME  FLAGS                                        for each variable, sorted
- * by name ptx  LENGTH LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked
- * kernel
+ *   identity  HEX                see identity.h; only if there is line information
+ *   for each kernel:
+ *     kernel  NAME  tracked|opaque  PARAMETERS  WHY-OPAQUE  WHY-UNRESTORABLE  READ
+ *     resumable  THREAD-BYTES  BLOCK-BYTES  MOVABLE  FLAGS  LENGTH
+ *     LENGTH bytes of PTX and a newline: a module with its resumable twin
+ *     unresumable  WHY           instead of those two, if it is tracked and has safepoints
+ *   variable  NAME  FLAGS        for each variable, sorted by name
+ *   ptx  LENGTH
+ *   LENGTH bytes of PTX, without a NUL: a module with the twin of each tracked kernel
  *
  * PARAMETERS is "offset:size" pairs, in bytes, joined by commas. READ is such pairs too, sorted and
  * merged: the bytes that the kernel may read. A reason is a phrase whose subject is the kernel.

@@ -75,6 +75,7 @@ DEVICE uint64_t arrive(pause_control *control, uint64_t target)
 /* Whichever block takes the target back tells the host. */
 DEVICE bool give_up(pause_control *control, pause_mailbox *box, uint64_t target)
 {
+    /* Pairs with the acquire in paused_grid_has_given_up(). */
     if (swap_if(&control->signals.inverted_target, ~target, 0) == ~target)
         store_release(&box->abandoned_ns, timer_ns());
     return false;
@@ -90,9 +91,11 @@ DEVICE bool gather(pause_control *control, pause_mailbox *box, uint64_t passed, 
     if (!is_whole)
         return give_up(control, box, target);
 
+    /* Pairs with the release in paused_grid_request(). */
     uint64_t expiry = timer_ns() + load_acquire(&box->patience_ns);
     uint64_t complete = target << TARGET_SHIFT | grid_blocks();
-    __threadfence(); /* the block's saved state comes before its arrival */
+    /* The block's saved state comes before its arrival; pairs with the others' fence below. */
+    __threadfence();
     for (uint64_t seen = arrive(control, target); seen != complete;
          seen = load_acquire(&control->gathering)) {
         if (seen >> TARGET_SHIFT != target || seen & ABANDONED)
@@ -118,10 +121,11 @@ DEVICE void take_order(pause_control *control, pause_mailbox *box, uint64_t repl
                        uint64_t patience_ns)
 {
     command *next = &control->command;
-    /* Releases what all blocks have written; pairs with the acquire in await_reply(). */
+    /* Releases what all blocks have written; pairs with the acquire in reply_of(). */
     store_release(&box->reply, reply);
     uint64_t expiry = timer_ns() + patience_ns;
     bool has_order;
+    /* Pairs with the release in give_order(). */
     while (!(has_order = load_acquire(&box->order) == reply + 1) && timer_ns() < expiry)
         __nanosleep(NAP_NS);
 
@@ -144,6 +148,7 @@ DEVICE void take_order(pause_control *control, pause_mailbox *box, uint64_t repl
 DEVICE void finish_order(pause_control *control, uint64_t *area)
 {
     const command &done = control->command;
+    /* Pairs with each block's fence in pkft_pause(). */
     while (load_acquire(&control->blocks_done) != grid_blocks())
         __nanosleep(NAP_NS);
     if (done.kind == COMMAND_SIGN)
@@ -218,6 +223,7 @@ extern "C" __device__ __noinline__ void pkft_pause(pause_control *control, pause
     for (;; broadcasts++, reply++) {
         if (is_leader)
             take_order(control, box, reply, control->command.patience_ns);
+        /* Pairs with the release in take_order(); the barrier passes it on to the block. */
         while (is_master && load_acquire(&control->broadcasts) == broadcasts)
             __nanosleep(NAP_NS);
         __syncthreads();
@@ -227,7 +233,7 @@ extern "C" __device__ __noinline__ void pkft_pause(pause_control *control, pause
         obey(control->command);
         __syncthreads();
         if (is_master) {
-            __threadfence(); /* the block's work comes before its being done */
+            __threadfence(); /* pairs with the acquire in finish_order() */
             atomic_add(&control->blocks_done, 1);
         }
         if (is_leader)

@@ -155,6 +155,7 @@ int paused_grid_set_up(struct paused_grid *grid, struct error *error)
 
 void paused_grid_request(struct paused_grid *grid, uint32_t safepoints, uint64_t patience_ns)
 {
+    /* These pair with the acquire in gather(), and with the leader's poll. */
     store_release(&grid->mailbox->patience_ns, patience_ns);
     store_release(&grid->mailbox->posts.request, ++grid->requests << 32 | safepoints);
 }
@@ -180,6 +181,7 @@ uint64_t paused_grid_take_up(struct paused_grid *grid)
 bool paused_grid_has_given_up(struct paused_grid *grid)
 {
     uint64_t before = grid->abandoned_ns;
+    /* Pairs with the release in give_up(). */
     grid->abandoned_ns = load_acquire(&grid->mailbox->abandoned_ns);
     return grid->abandoned_ns != before;
 }

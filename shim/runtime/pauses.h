@@ -19,9 +19,9 @@ uint64_t pauses_attend(uint64_t period_ns);
 /* Takes any request back, and lets a grid that waits go on. */
 void pauses_dismiss(void);
 
-/* Waits until the first flight has paused, without the lock; then runs
- * `capture`, whose cut goes through the grid. -ECANCELED if there was no pause or it was abandoned,
- * and -ESRCH if the flight has ended. */
+/* Waits until the first flight has paused, without the lock; then runs `capture`, whose cut goes
+ * through the grid. -ECANCELED if there was no pause or it was abandoned, and -ESRCH if the flight
+ * has ended. */
 int pauses_cut_now(int (*capture)(void *context, struct error *error), void *context,
                    struct error *error);
 
