@@ -256,6 +256,7 @@ static void note_followed(struct addresses *addresses, const struct value *addre
 {
     addresses->pointers |= address->is_mangled ? 0 : address->bases;
     addresses->keeps_loaded_pointer |= address->is_kept;
+    addresses->follows_loaded_pointer |= address->is_loaded;
 }
 
 static struct value convert_address(struct addresses *addresses,
@@ -346,7 +347,7 @@ static void note_store(struct addresses *addresses, const struct ptx_instruction
 {
     struct access access = access_at(addresses, instruction, address, nth);
     if (access.may_be_global)
-        addresses->escaped |= value.bases & (WINDOWS | BASE_BIT(BASE_WORKSPACE));
+        addresses->escaped |= value.bases;
     value.is_kept |= value.is_loaded;
     access.store.value = value;
     if (access.store.may_be_shared || access.store.may_be_local)
@@ -503,7 +504,14 @@ bool addresses_fix_arguments(struct addresses *addresses, uint64_t bases)
     return has_fixed;
 }
 
-/* Any argument of 64 bits may be a pointer, until it is computed with and never followed. */
+/* Any argument of 64 bits may be a pointer, until it is computed with and never followed. One that
+ * may come back from global memory would be stale there after a move. */
+static uint64_t immovable_bases(const struct addresses *addresses)
+{
+    return (addresses->suspects & ~addresses->pointers) |
+           (addresses->follows_loaded_pointer ? addresses->escaped : 0);
+}
+
 void addresses_follow(struct addresses *addresses)
 {
     struct flow *flow = addresses->flow;
@@ -515,11 +523,13 @@ void addresses_follow(struct addresses *addresses)
     do {
         memset(addresses->values, 0, flow->register_count * sizeof(struct value));
         addresses->suspects = addresses->pointers = addresses->escaped = 0;
-        addresses->keeps_loaded_pointer = addresses->is_settling = false;
+        addresses->keeps_loaded_pointer = addresses->follows_loaded_pointer = false;
+        addresses->is_settling = false;
         iterate(addresses);
         addresses->is_settling = true;
         iterate(addresses);
-    } while (addresses_fix_arguments(addresses, addresses->suspects & ~addresses->pointers));
+    } while (addresses_fix_arguments(addresses, immovable_bases(addresses)));
+    addresses->escaped &= WINDOWS | BASE_BIT(BASE_WORKSPACE);
 }
 
 void addresses_release(struct addresses *addresses)

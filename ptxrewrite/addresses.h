@@ -39,7 +39,8 @@ struct addresses {
     /* Of one round. */
     bool is_settling;            /* what nothing has reached counts as a number */
     uint64_t suspects, pointers; /* bases that are computed with, and that are followed */
-    uint64_t escaped;
+    uint64_t escaped; /* bases stored in global memory; in the end, those that forbid a resume */
+    bool follows_loaded_pointer;
 };
 
 /* Fills `values`, `stores` and `variables`. It may run again when more is known. */

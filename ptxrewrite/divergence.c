@@ -46,11 +46,12 @@ static bool goes_back(const struct flow *flow, uint32_t node)
 {
     FOR_EACH_LINK(next, flow->nodes[node].successors)
     if (next->number <= node)
-        return next->number;
-    return NOWHERE;
+        return true;
+    return false;
 }
 
-/* A loop that never ends is taken to end at its last branch back. */
+/* A loop that never ends is taken to end at its last branch back. What leads only to a trap gets no
+ * rank, so the other paths meet without it. */
 static void rank_nodes(struct finder *finder)
 {
     uint32_t end = finder->flow->node_count;

@@ -163,10 +163,19 @@ static bool is_pure(const struct ptx_instruction *instruction)
                                 "min max setp selp ");
 }
 
+static bool holds_variable_address(const struct flow *flow, uint32_t number)
+{
+    const struct node *writer = &flow->nodes[flow->registers[number].writers->number];
+    return flow_is(&writer->statement->instruction, " mov ") && !writer->reads;
+}
+
+/* Every thread computes an invariant, so a load with an index is none: a branch may guard it. */
 static bool gives_invariants(const struct flow *flow, const struct node *node)
 {
+    bool is_load = flow_is(&node->statement->instruction, " ld ");
     FOR_EACH_LINK(read, node->reads)
-    if (!flow->registers[read->number].is_invariant)
+    if (!flow->registers[read->number].is_invariant ||
+        (is_load && !holds_variable_address(flow, read->number)))
         return false;
     FOR_EACH_LINK(write, node->writes)
     {

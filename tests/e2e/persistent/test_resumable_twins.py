@@ -55,6 +55,8 @@ VERDICTS = [
     (skipped_if("barrier.red.or.pred %q, 0, %first;"), None),
     (f"@%first bra over; st.global.u32 [%out], 1; over: {MARK}", None),
     (f"again: @%first bra over; st.global.u32 [%out], 1; over: {MARK} bra again;", None),
+    (f"setp.gt.u32 %q, %thread, %n; @%q bra fail; {MARK} ret; fail: trap;", None),
+    (f"again: setp.gt.u32 %q, %thread, %n; @%q bra fail; {MARK} bra again; fail: trap;", None),
     (skipped_if("setp.eq.u32 %q, %thread, 0;"), PARTED),
     (skipped_if("setp.eq.u32 %q, %block, 0;"), PARTED),
     (skipped_if("atom.global.add.u32 %x, [%out], 1; setp.eq.u32 %q, %x, 0;"), PARTED),
@@ -118,6 +120,9 @@ def test_a_twin_says_which_pointers_may_move():
     assert moves(f"{walk} shr.u64 %a, %a, 4; {MARK} st.global.u64 [%out], %a;") == ["-", "-"]
     assert moves(f"ld.global.u64 %a, [%out]; {MARK} st.global.u32 [%a], 1;") == ["0:8", "p"]
     assert moves(f"{MARK} ld.global.u64 %a, [%out]; st.global.u32 [%a], 1;") == ["0:8", "-"]
+    stores = f"st.global.u64 [%out], %out; {MARK}"
+    assert moves(stores) == ["0:8", "-"]
+    assert moves(f"{stores} ld.global.u64 %a, [%out]; st.global.u32 [%a], 1;") == ["-", "-"]
 
 
 def with_pause(twin, registers):
