@@ -1,6 +1,7 @@
 /* Packs the arguments as the kernel sees them, then looks at each aligned word for an address. */
 #include "shim/kernels/arguments.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -103,6 +104,14 @@ char *arguments_pack(const struct kernel *kernel, struct arguments arguments, si
     static char packed[MAX_ARGUMENT_BYTES];
     *bytes = min_u64(kernel->argument_bytes, sizeof packed);
     pack(packed, *bytes, &kernel->parameters, arguments);
+    return packed;
+}
+
+char *arguments_copy(const struct kernel *kernel, struct arguments arguments)
+{
+    char *packed = malloc(kernel->argument_bytes + 1);
+    if (packed)
+        pack(packed, kernel->argument_bytes, &kernel->parameters, arguments);
     return packed;
 }
 

@@ -27,6 +27,9 @@ struct arguments_summary arguments_summarise(const struct kernel *kernel,
 /* The bytes that the kernel gets, until the next call of either. Callers are serialised. */
 char *arguments_pack(const struct kernel *kernel, struct arguments arguments, size_t *bytes);
 
+/* The same bytes for any thread at any time. The caller frees them; NULL for want of memory. */
+char *arguments_copy(const struct kernel *kernel, struct arguments arguments);
+
 /* The same digest without the registries, for any thread at any time. False if they are needed. */
 bool arguments_digest_alone(const struct kernel *kernel, struct arguments arguments,
                             uint64_t *digest);

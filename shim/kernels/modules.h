@@ -61,7 +61,7 @@ struct kernel {
         uint64_t id, attributes_seen;
     } resumable;
     uint64_t retries_at_commit; /* the GPU was not idle, so it is not waited for until then */
-    bool is_noted_resumable;
+    bool is_noted_resumable, is_reported_unresumable;
 };
 
 struct modules {

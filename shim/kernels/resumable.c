@@ -220,22 +220,9 @@ const char *resumable_identify(const struct kernel_launch *launch, bool memory_m
                         "regions move";
 }
 
-CUresult resumable_launch(const struct kernel_launch *launch, struct pause_launch pause,
-                          CUstream stream)
+static CUresult launch_grid(const struct kernel_launch *launch, const unsigned grid[3],
+                            void **pointers, CUstream stream)
 {
-    const struct layout *parameters = &launch->kernel->parameters;
-    void **pointers = calloc(parameters->count + 1, sizeof *pointers);
-    if (!pointers)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    size_t bytes;
-    char *packed = arguments_pack(launch->kernel, launch->arguments, &bytes);
-    for (size_t i = 0; i < parameters->count; i++)
-        pointers[i] = launch->arguments.pointers ? launch->arguments.pointers[i]
-                                                 : packed + parameters->items[i].start;
-    pointers[parameters->count] = &pause;
-
-    const unsigned *grid =
-        pause.mode == PAUSE_MODE_CHECK ? (const unsigned[]){1, 1, 1} : launch->geometry.grid;
     const unsigned *block = launch->geometry.block;
     CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
     CUlaunchConfig config = {grid[0],
@@ -248,8 +235,27 @@ CUresult resumable_launch(const struct kernel_launch *launch, struct pause_launc
                              stream,
                              launch->config ? launch->config->attrs : &cooperative,
                              launch->config ? launch->config->numAttrs : launch->is_cooperative};
-    CUresult result =
-        driver.cuLaunchKernelEx(&config, launch->kernel->resumable.function, pointers, NULL);
+    return driver.cuLaunchKernelEx(&config, launch->kernel->resumable.function, pointers, NULL);
+}
+
+CUresult resumable_launch(const struct kernel_launch *launch, struct pause_launch pause,
+                          CUstream stream)
+{
+    static const unsigned one_block[3] = {1, 1, 1};
+    const struct layout *parameters = &launch->kernel->parameters;
+    void **pointers = calloc(parameters->count + 1, sizeof *pointers);
+    char *packed = arguments_copy(launch->kernel, launch->arguments);
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+    if (pointers && packed) {
+        for (size_t i = 0; i < parameters->count; i++)
+            pointers[i] = launch->arguments.pointers ? launch->arguments.pointers[i]
+                                                     : packed + parameters->items[i].start;
+        pointers[parameters->count] = &pause;
+        result =
+            launch_grid(launch, pause.mode == PAUSE_MODE_CHECK ? one_block : launch->geometry.grid,
+                        pointers, stream);
+    }
+    free(packed);
     free(pointers);
     return result;
 }

@@ -31,7 +31,7 @@ uint64_t resumable_area_bytes(const struct kernel_launch *launch);
 const char *resumable_identify(const struct kernel_launch *launch, bool memory_moves,
                                unsigned compute_capability, struct saved_launch *identity);
 
-/* A check runs one block, in `stream`. */
+/* It needs no lock. A check runs one block, in `stream`. */
 CUresult resumable_launch(const struct kernel_launch *launch, struct pause_launch pause,
                           CUstream stream);
 

@@ -19,6 +19,7 @@ struct extent {
     uint64_t address;
     uint64_t length; /* what is protected */
     uint64_t size;   /* what the program asked for, which is no more */
+    uint64_t call;   /* an allocation's place on the tape, from 1; 0 until it has one */
     enum extent_kind kind;
     enum promise promise;
     unsigned tile_pages;  /* which specialised operators fit it, or 0 */

@@ -13,6 +13,7 @@
 #include "shim/runtime/mode.h"
 #include "shim/runtime/pump.h"
 #include "shim/runtime/restore.h"
+#include "shim/runtime/resumable_flights.h"
 #include "shim/runtime/session.h"
 #include "shim/runtime/state.h"
 #include "shim/runtime/stream_calls.h"
@@ -81,6 +82,7 @@ static bool begin(struct call *call)
     call->is_followed = true;
     if (!(call->flags & CALL_NO_GATE))
         gate_enter();
+    flights_begin_call(call);
     if (call->flags & CALL_WAITS)
         epochs_pause(&runtime.epochs);
     return !call->kind->before || call->kind->before(call);
@@ -106,6 +108,7 @@ static void end(struct call *call)
         express_hand_over(call);
     if (call->kind->after)
         call->kind->after(call);
+    flights_end_call(call);
     if (call->flags & CALL_TAPED)
         taping_finish(call);
     express_note_end(call);

@@ -5,6 +5,7 @@
 
 #include "shim/runtime/graph_reading.h"
 #include "shim/runtime/loss.h"
+#include "shim/runtime/resumable_launches.h"
 #include "shim/runtime/state.h"
 #include "shim/runtime/work.h"
 
@@ -254,6 +255,7 @@ static void postpone_events(const struct call *call, const struct steps *steps)
 static void after_launch(struct call *call)
 {
     work_after(call, work_of(call));
+    resumable_note_graph();
     if (is_recording() && succeeded(call))
         postpone_events(call, work_of(call).steps);
 }

@@ -26,6 +26,7 @@ enum {
 struct flights flights;
 
 static __thread bool is_writer;
+static __thread uint64_t own_serial; /* of this thread's last flight */
 
 /* Setting up */
 
@@ -179,6 +180,21 @@ bool flights_hold_up(CUstream stream)
     return is_own(key) || is_tied_by_legacy(key.handle, key.is_blocking);
 }
 
+void flights_begin_call(const struct call *call)
+{
+    flights.frees += call->kind == &free_call;
+}
+
+void flights_end_call(const struct call *call)
+{
+    flights.frees -= call->kind == &free_call;
+    struct extent *extent = call->kind == &allocate_call && succeeded(call)
+                                ? extents_find(&runtime.extents, call->entry.address)
+                                : NULL;
+    if (extent)
+        extent->call = runtime.calls + 1;
+}
+
 void flights_begin_work(const struct call *call, const struct steps *steps)
 {
     is_writer = writes_memory(steps);
@@ -192,12 +208,23 @@ void flights_begin_work(const struct call *call, const struct steps *steps)
             flight->spoiled = CONCURRENT_WRITE;
 }
 
+/* The transfer will be taped before such a launch, but its bytes may come only after the kernel. */
+static void spoil_untaped_flights(void)
+{
+    for (size_t i = 0; i < flights.list.count; i++)
+        if (!flights.list.items[i].calls)
+            flights.list.items[i].spoiled = "another thread made a transfer during its launch";
+}
+
 void flights_end_work(const struct steps *steps)
 {
     flights.writers -= is_writer;
     is_writer = false;
-    for (size_t i = 0; flights.list.count && i < steps->count; i++)
+    for (size_t i = 0; flights.list.count && i < steps->count; i++) {
         step_add_writes(&steps->items[i], &flights.later_writes);
+        if (step_involves_host(&steps->items[i]))
+            spoil_untaped_flights();
+    }
 }
 
 /* Launching */
@@ -270,6 +297,7 @@ const char *flights_launch(const struct kernel_launch *launch, struct saved_laun
     if (ARRAY_PUSH(&flights.list, flight) < 0)
         return "finds no memory on the host";
 
+    own_serial = flight.serial;
     flights.is_launching = true;
     runtime_unlock();
     bool is_launched =
@@ -286,7 +314,7 @@ const char *flights_launch(const struct kernel_launch *launch, struct saved_laun
 
 bool flights_is_newer(const struct flight *flight, const struct extent *extent)
 {
-    return extent->kind == EXTENT_ALLOCATION && extent->id > flight->last_extent_id;
+    return extent->kind == EXTENT_ALLOCATION && (!extent->call || extent->call > flight->calls);
 }
 
 static uint64_t digest_extents(const struct flight *flight)
@@ -302,15 +330,14 @@ static uint64_t digest_extents(const struct flight *flight)
 
 void flights_note_launched(uint64_t calls, uint64_t launches)
 {
-    struct flight *flight = find(flights.last_serial);
+    struct flight *flight = find(own_serial);
     if (!flight)
         return;
     flight->calls = calls;
     flight->launches = launches;
-    flight->last_extent_id = runtime.last_extent_id;
     flight->extents_digest = digest_extents(flight);
     /* Its extent has gone, but its call will lie behind the cut. */
-    if (runtime.context_waits)
+    if (flights.frees)
         flight->spoiled = "another thread was freeing memory at its launch";
 }
 

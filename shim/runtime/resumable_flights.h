@@ -18,7 +18,7 @@ struct flight {
     bool has_rivals;       /* work that came earlier, in other streams, may not have ended */
 
     /* As its call left them; `calls` is 0 until then. */
-    uint64_t calls, launches, last_extent_id, extents_digest;
+    uint64_t calls, launches, extents_digest;
 };
 
 extern struct flights {
@@ -39,10 +39,10 @@ extern struct flights {
     } stream;
     struct write_set later_writes; /* of the work behind the oldest */
     unsigned writers;              /* calls under way that give the GPU writes to make */
+    unsigned frees;                /* calls under way that free memory */
 } flights;
 
-/* For each of these the context is current, and a reason is a phrase whose subject is the kernel.
- */
+/* Here the context is current, and a reason is a phrase whose subject is the kernel. */
 
 /* Loads the twin and sets up what else is missing. If that needs an idle GPU it joins, so the
  * caller is not inside the gate. */
@@ -53,8 +53,12 @@ bool flights_reserve(uint64_t bytes, CUstream stream);
 /* With `threads`, it resumes from that extent. It lets go of the lock for the driver's call. */
 const char *flights_launch(const struct kernel_launch *launch, struct saved_launch identity,
                            const struct extent *threads);
-/* The launch is now the last of this many calls and kernels. */
+/* This thread's launch is now the last of this many calls and kernels. */
 void flights_note_launched(uint64_t calls, uint64_t launches);
+
+/* Around the hooks of any call. The second comes right before it is taped. */
+void flights_begin_call(const struct call *call);
+void flights_end_call(const struct call *call);
 
 /* Around the driver's call for any work. */
 void flights_begin_work(const struct call *call, const struct steps *steps);
@@ -65,7 +69,7 @@ void flights_end_work(const struct steps *steps);
 struct flight *flights_first(void);
 /* Why a cut inside it would not be exact now, as a whole clause; or NULL. */
 const char *flights_obstacle(struct flight *flight);
-/* Whether the extent is one that the program has allocated since the launch. */
+/* Whether the extent is one whose allocation lies behind the launch on the tape, or will. */
 bool flights_is_newer(const struct flight *flight, const struct extent *extent);
 
 /* Whether nothing runs beside the first. */

@@ -26,6 +26,7 @@ struct saved_header {
 static __thread struct attempt {
     struct kernel_launch launch;
     struct saved_launch identity;
+    const char *obstacle; /* NULL, or why it has no resumable twin */
     bool is_wanted, is_airborne;
 } attempt;
 
@@ -34,6 +35,7 @@ static struct {
     const struct log_epoch *epoch; /* in a replay whose cut is inside a kernel */
     struct attempt attempt;        /* of that kernel */
     struct extent threads;         /* its id is 0 if there are none */
+    struct saved_header header;    /* in regions mode; zeros until a launch has read it */
 } restored;
 
 /* The launch that is likeliest to be what keeps the GPU busy. */
@@ -54,17 +56,37 @@ static bool has_safepoints(const struct kernel *kernel)
 }
 
 /* What is launched behind a persistent kernel does not take its place. */
-static void note_suspect(const struct kernel_launch *launch, const char *obstacle)
+static void set_suspect(const char *name, const char *obstacle, bool is_persistent,
+                        uint64_t launches)
 {
-    bool is_persistent = launch->is_cooperative || has_safepoints(launch->kernel);
     if (!is_persistent && suspect.is_persistent && suspect.commits == runtime.epochs.commits)
         return;
-    *stpncpy(suspect.name, launch->kernel->name, sizeof suspect.name - 1) = '\0';
+    *stpncpy(suspect.name, name, sizeof suspect.name - 1) = '\0';
     *stpncpy(suspect.obstacle, obstacle ?: "", sizeof suspect.obstacle - 1) = '\0';
     suspect.since_ns = clock_now_ns();
-    suspect.launches = runtime.launches + 1;
+    suspect.launches = launches;
     suspect.commits = runtime.epochs.commits;
     suspect.is_persistent = is_persistent;
+}
+
+/* In regions mode no cut is skipped, so there is no later occasion to say why. */
+static void note_suspect(const struct kernel_launch *launch, const char *obstacle)
+{
+    struct kernel *kernel = launch->kernel;
+    bool is_persistent = launch->is_cooperative || has_safepoints(kernel);
+    set_suspect(kernel->name, obstacle, is_persistent, runtime.launches + 1);
+    if (!moves_memory() || !is_persistent || !obstacle || restored.threads.id ||
+        kernel->is_reported_unresumable)
+        return;
+    kernel->is_reported_unresumable = true;
+    message("%s is not resumable, because it %s; a commit waits for its end", kernel->name,
+            obstacle);
+}
+
+void resumable_note_graph(void)
+{
+    if (is_recording() && !moves_memory())
+        set_suspect("a kernel in a graph", "has no launch of its own", false, runtime.launches);
 }
 
 const char *resumable_explain(bool *is_long)
@@ -87,10 +109,16 @@ const char *resumable_explain(bool *is_long)
     return reason.text;
 }
 
+static const char *launch_obstacle(void)
+{
+    return runtime.settings.track == TRACK_SCAN ? "has no twin under PKFT_TRACK=scan"
+                                                : resumable_launch_obstacle(&attempt.launch);
+}
+
 /* The call's context is current. */
 static const char *equip(struct context *context)
 {
-    return resumable_launch_obstacle(&attempt.launch) ?: flights_equip(context, &attempt.launch)
+    return launch_obstacle() ?: flights_equip(context, &attempt.launch)
         ?: resumable_identify(&attempt.launch, moves_memory(), context->compute_capability, &attempt.identity);
 }
 
@@ -108,7 +136,8 @@ static void prepare_in_replay(struct call *call)
     while (restore_player()->matched + 1 < restore_player()->calls)
         restore_await_others(call);
     driver_enter(call->context->handle);
-    note_suspect(&attempt.launch, equip(call->context));
+    attempt.obstacle = equip(call->context);
+    note_suspect(&attempt.launch, attempt.obstacle);
     driver_leave();
     restored.attempt = attempt;
 }
@@ -125,13 +154,14 @@ void resumable_prepare(struct call *call, struct kernel *kernel)
         return;
     }
 
-    const char *obstacle = resumable_launch_obstacle(&attempt.launch);
+    const char *obstacle = launch_obstacle();
     if (!obstacle && (moves_memory() || !call->launch.step.unrestorable)) {
         driver_enter(call->context->handle);
         obstacle = equip(call->context);
         driver_leave();
         attempt.is_wanted = !obstacle;
     }
+    attempt.obstacle = obstacle;
     note_suspect(&attempt.launch, obstacle);
 }
 
@@ -168,12 +198,10 @@ static const char *find_difference(const struct saved_launch *saved, const struc
     return saved->arguments != now->identity.arguments ? "was saved with other arguments" : NULL;
 }
 
-/* `obstacle` is why the launch can have no resumable twin, or "". */
-static int check(const struct attempt *now, const struct saved_header *header, const char *obstacle,
-                 struct error *error)
+static int check(const struct attempt *now, const struct saved_header *header, struct error *error)
 {
     uint64_t anchors = 0;
-    const char *difference = *obstacle ? obstacle : find_difference(&header->launch, now);
+    const char *difference = now->obstacle ?: find_difference(&header->launch, now);
     int status = difference ? 0 : find_anchors(&now->launch, &anchors, error);
     if (status == 0 && !difference && anchors != header->anchors)
         difference = "keeps an offset or an address that has changed, and that cannot be relocated";
@@ -187,12 +215,11 @@ static int check(const struct attempt *now, const struct saved_header *header, c
  * with them, or a negative errno. */
 static int claim_threads(struct error *error)
 {
-    struct saved_header header;
     const char *name = attempt.launch.kernel->name;
-    int status = read_header(&header, error);
-    if (status < 0 || header.launch.name != checksum(name, strlen(name), 0))
+    int status = restored.header.launch.name ? 0 : read_header(&restored.header, error);
+    if (status < 0 || restored.header.launch.name != checksum(name, strlen(name), 0))
         return status;
-    return check(&attempt, &header, attempt.is_wanted ? "" : suspect.obstacle, error) ?: 1;
+    return check(&attempt, &restored.header, error) ?: 1;
 }
 
 static const char *take_off(const struct attempt *ready, bool resumes)
@@ -226,8 +253,7 @@ static int start(struct error *error)
 
 bool resumable_take_over(struct call *call)
 {
-    if (!attempt.launch.kernel || !is_recording() ||
-        !(attempt.is_wanted || (restored.threads.id && has_safepoints(attempt.launch.kernel))))
+    if (!attempt.launch.kernel || !is_recording() || !(attempt.is_wanted || restored.threads.id))
         return false;
     struct error error;
     driver_enter(call->context->handle);
@@ -298,6 +324,7 @@ int resumable_adopt_threads(const struct log_extent *extents, size_t count, stru
         return 0;
     flights_drop_threads(&restored.threads);
     restored.threads.id = 0;
+    restored.header = (struct saved_header){0};
     return logged ? adopt(logged, error) : 0;
 }
 
@@ -314,8 +341,7 @@ int resumable_check_threads(struct error *error)
                               : 0;
     struct saved_header header;
     driver_enter(own_tracker()->context);
-    int status =
-        read_header(&header, error) ?: check(&restored.attempt, &header, suspect.obstacle, error);
+    int status = read_header(&header, error) ?: check(&restored.attempt, &header, error);
     driver_leave();
     return status;
 }

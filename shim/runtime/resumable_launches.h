@@ -14,6 +14,9 @@ void resumable_prepare(struct call *call, struct kernel *kernel);
 bool resumable_take_over(struct call *call);
 void resumable_finish(const struct call *call);
 
+/* After a graph's launch, whose kernels run as plain twins. */
+void resumable_note_graph(void);
+
 /* Whether the launch must go through those hooks every time. */
 bool resumable_needs_lock(const struct call *call);
 
@@ -26,8 +29,7 @@ const char *resumable_explain(bool *is_long);
 
 /* Takes the calls that came after the cut off the tape. */
 int resumable_open_tape(const struct log_epoch *epoch, struct buffer *tape, struct error *error);
-/* Registers an extent for the saved threads, if the epoch's have any, in place of an earlier one.
- */
+/* Registers an extent for the epoch's saved threads, if any, in place of an earlier one. */
 int resumable_adopt_threads(const struct log_extent *extents, size_t count, struct error *error);
 uint64_t resumable_threads_address(void);
 /* Once their pages are back. */

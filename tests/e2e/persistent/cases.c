@@ -99,22 +99,51 @@ static void run_queued(char **arguments)
     printf("%u %u\n", early[100], middle[100]);
 }
 
-/* KERNEL VALUE [rival]: it runs until the file `release` exists. A rival writes beside it. */
+static void use_second_context(void)
+{
+    CUcontext second;
+    CHECK(cuCtxCreate(&second, NULL, 0, 0));
+    gpu_upload(NULL, BYTES);
+    CHECK(cuCtxPopCurrent(&second));
+}
+
+static void launch_capture(CUstream stream)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiate(&executable, graph, 0));
+    CHECK(cuGraphLaunch(executable, stream));
+}
+
+/* KERNEL VALUE [rival | contexts | full | graph]: it runs until the file `release` exists. A rival
+ * writes beside it; or the process has a second context; or the grid fills the GPU; or it is in a
+ * graph. */
 static void run_held(char **arguments)
 {
+    const char *twist = arguments[2] ?: "";
+    CUfunction kernel = find(arguments[0]);
+    unsigned blocks = strcmp(twist, "full") == 0 ? gpu_resident_blocks(kernel, THREADS) : BLOCKS;
+    size_t bytes = sizeof(unsigned) * blocks * THREADS;
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING), side = new_stream(CU_STREAM_NON_BLOCKING);
-    unsigned *words = gpu_upload(NULL, BYTES), *flag = gpu_upload(NULL, 2 * sizeof *flag);
+    unsigned *words = gpu_upload(NULL, bytes), *flag = gpu_upload(NULL, 2 * sizeof *flag);
     unsigned value = (unsigned)strtoul(arguments[1], NULL, 10);
+    if (strcmp(twist, "contexts") == 0)
+        use_second_context();
     CHECK(cuCtxSynchronize());
-    CHECK(cuLaunchKernel(find(arguments[0]), BLOCKS, 1, 1, THREADS, 1, 1, 0, stream,
+    if (strcmp(twist, "graph") == 0)
+        CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream,
                          (void *[]){&words, &flag, &value}, NULL));
-    if (arguments[2])
+    if (strcmp(twist, "graph") == 0)
+        launch_capture(stream);
+    if (strcmp(twist, "rival") == 0)
         CHECK(cuMemsetD32Async((CUdeviceptr)(flag + 1), 1, 1, side));
     while (access("release", F_OK) != 0)
         usleep(5000);
     CHECK(cuMemsetD32Async((CUdeviceptr)flag, 1, 1, side));
     CHECK(cuCtxSynchronize());
-    print(words, BYTES);
+    print(words, bytes);
 }
 
 /* FILE GRID-X GRID-Y BLOCK-X BLOCK-Y SHARED-BYTES: its kernel gets 16 bytes for each thread, and

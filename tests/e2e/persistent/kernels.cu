@@ -6,6 +6,8 @@
 
 namespace cg = cooperative_groups;
 
+constexpr unsigned SPRAWL_REGISTERS = 24;
+
 __device__ unsigned history[8];
 
 static __device__ unsigned mix(unsigned state, unsigned more)
@@ -51,7 +53,7 @@ static __device__ bool is_released(const volatile unsigned *flag)
 }
 
 /* Block `absent` reaches no safepoint, for a reason that no analysis can see. */
-extern "C" __global__ void linger(unsigned *words, const unsigned *flag, unsigned absent)
+static __device__ void await_release(unsigned *words, const unsigned *flag, unsigned absent)
 {
     __shared__ unsigned kept[64];
     unsigned own = mix(threadIdx.x, blockIdx.x);
@@ -63,6 +65,26 @@ extern "C" __global__ void linger(unsigned *words, const unsigned *flag, unsigne
             pkft_safepoint();
     }
     words[blockIdx.x * blockDim.x + threadIdx.x] = own + kept[63 - threadIdx.x];
+}
+
+extern "C" __global__ void linger(unsigned *words, const unsigned *flag, unsigned absent)
+{
+    await_release(words, flag, absent);
+}
+
+/* pkft sets no limit on the twin's registers where the kernel has one of its own. This one needs so
+ * many that any more cost it blocks. */
+extern "C" __global__ __maxnreg__(255) void sprawl(unsigned *words, const unsigned *flag,
+                                                   unsigned absent)
+{
+    unsigned *own = &words[blockIdx.x * blockDim.x + threadIdx.x], kept[SPRAWL_REGISTERS];
+#pragma unroll
+    for (unsigned &each : kept)
+        each = *static_cast<volatile unsigned *>(own);
+    await_release(words, flag, absent);
+#pragma unroll
+    for (unsigned each : kept)
+        *own = mix(*own, each);
 }
 
 extern "C" __global__ void spin(unsigned *words, const unsigned *flag, unsigned value)

@@ -17,7 +17,7 @@ PAGE = 4096
 
 AT_EVERY_SAFEPOINT = {"PKFT_INTERVAL": "1safepoint"}
 NEVER = {"PKFT_INTERVAL": "1h", "PKFT_MAX_INTERVAL": "1h"}
-SOON = {"PKFT_INTERVAL": "10ms", "PKFT_MAX_INTERVAL": "1s"}
+SOON = {"PKFT_INTERVAL": "10ms", "PKFT_MAX_INTERVAL": "1s", "PKFT_BUDGET": "99%"}
 
 
 @pytest.fixture(autouse=True)
@@ -201,9 +201,36 @@ def test_a_write_beside_the_kernel_rules_cuts_out(lab):
     assert "linger cannot be cut, because other work that writes memory" in warning
 
 
-def test_a_long_kernel_that_is_not_resumable_gives_one_warning(lab):
-    (warning,) = run_held(lab, ["spin", 7], has_warned, **SOON).messages
-    assert "spin is not resumable, because it has no `grid.sync()`" in warning
+NOT_RESUMABLE = {
+    "spin": (["spin", 7], "has no `grid.sync()`"),
+    "contexts": (["linger", 99, "contexts"], "runs in a process with several contexts"),
+    "unfit": (["sprawl", 9999, "full"], "has a resumable twin whose blocks do not all fit"),
+    "graph": (["linger", 99, "graph"], "has no launch of its own"),
+}
+
+
+@pytest.mark.parametrize("name", NOT_RESUMABLE)
+def test_a_long_kernel_that_is_not_resumable_gives_one_warning(lab, name):
+    if name == "unfit" and IS_REAL:
+        pytest.skip("it rests on the software GPU's count of registers")
+    command, reason = NOT_RESUMABLE[name]
+    (warning,) = run_held(lab, command, has_warned, **SOON).messages
+    subject = "a kernel in a graph" if name == "graph" else command[0]
+    assert f"{subject} is not resumable, because it {reason}" in warning
+    assert inner_epochs(lab) == []
+
+
+def test_a_kernel_that_outlives_its_daemon_says_why_it_is_not_cut(lab):
+    job = lab.start_protected([CASES, "held", "linger", 99], TEST_HOLD=1, **SOON)
+    job.wait_until(lambda: lab.epoch_count() and inner_epochs(lab))
+    os.kill(lab.member()["daemon_pid"], signal.SIGKILL)
+    job.wait_until(lambda: "linger cannot be cut, because pkft-logd was replaced" in job.errors())
+    release(lab)
+    job.wait_until(lambda: "protected again" in job.errors() and job.output().endswith("\n"))
+    outcome = lab.crash(job)
+    assert len(outcome.messages) == 3
+    restored = lab.restore("--epoch", inner_epochs(lab)[-1]["number"]).succeeded()
+    assert restored.output == outcome.output
 
 
 @pytest.mark.slow_unsanitized
@@ -242,11 +269,19 @@ def test_a_kernel_that_is_fed_through_a_mailbox_resumes_in_regions_mode(lab):
     refused = run(1)
     assert refused.status == 1
     assert "inside serve, which was saved with other dimensions" in refused.errors
+    refused = run(PKFT_TRACK="scan")
+    assert refused.status == 1
+    assert "inside serve, which has no twin under PKFT_TRACK=scan" in refused.errors
     second, third = run(TEST_KILL_AT=4), run().succeeded()
     assert first.status == second.status == -signal.SIGKILL
     outputs = [outcome.output.splitlines() for outcome in (first, second, third)]
     assert outputs == [expected[:2], expected[2:4], expected[4:]]
     assert third.messages == []
+
+
+def test_regions_mode_says_at_its_launch_that_a_kernel_is_not_resumable(lab):
+    (warning,) = lab.protected([MAILBOX, 0], PKFT_TRACK="scan").succeeded().messages
+    assert "serve is not resumable, because it has no twin under PKFT_TRACK=scan" in warning
 
 
 @pytest.mark.parametrize("nth", range(int(os.environ.get("TEST_KERNELS", "2"))))
@@ -273,6 +308,31 @@ def test_a_launch_that_the_twin_does_not_suit_runs_as_before(lab, chance):
     assert (outcome.output, outcome.messages) == (lab.plain(command).succeeded().output, [])
     lab.await_daemons()
     assert [(k["tracked"], k["resumable"]) for k in lab.member()["kernels"]] == [(True, False)]
+
+
+# The load would be far beyond the arguments, but its branch is never taken.
+GUARDED_LOAD = """.version 8.3
+.target sm_80
+.address_size 64
+.visible .entry generated(.param .u64 own, .param .u64 common)
+{
+.reg .b32 %x; .reg .b64 %own, %place; .reg .pred %q;
+ld.param.u64 %own, [own]; mov.u32 %x, %nctaid.x; setp.ne.u32 %q, %x, 0; @%q bra over;
+mov.u64 %place, common; mad.wide.u32 %place, %x, 1048576, %place; ld.param.u64 %place, [%place];
+{ .reg .b32 pkft_safepoint; }
+st.global.u64 [%own], %place;
+over: { .reg .b32 pkft_safepoint; }
+st.global.u32 [%own], %x;
+}"""
+
+
+def test_a_twin_makes_no_load_that_the_kernel_guards_against(lab):
+    (lab.folder / "generated.ptx").write_text(GUARDED_LOAD)
+    command = [CASES, "generated", "generated.ptx", 1, 1, 32, 1, 0]
+    outcome = lab.protected(command, **AT_EVERY_SAFEPOINT).succeeded()
+    assert (outcome.output, outcome.messages) == (lab.plain(command).succeeded().output, [])
+    lab.await_daemons()
+    assert len(inner_epochs(lab)) == 1
 
 
 @pytest.mark.skipif(IS_REAL, reason="only the software GPU counts instructions")
