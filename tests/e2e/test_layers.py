@@ -1,7 +1,11 @@
 """Each folder, and each layer of the shim, includes only what lies below it."""
 
 import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from posixpath import dirname, splitext
 
+import pytest
 from harness import SOURCE
 
 SHIM_LAYERS = [
@@ -23,6 +27,17 @@ MAY_USE = {
     "restore": ["common/", "logger/"],
     "shim": ["common/", "ringbuf/", *(f"logger/{name}.h" for name in LOGGER_READS)],
 }
+# The only modules whose source files may include each other's headers. No headers may.
+MUTUAL_MODULES = [
+    r"shim/runtime/\w+",
+    r"logger/(catalog|member|run_name|run_record)",
+    r"logger/(base|compaction|repack)",
+    r"logger/(index|reader)",
+    r"logger/(succession|writer)",
+    r"ptxrewrite/(cubin|fatbin|image)",
+    r"ptxrewrite/(parse_state|parser)",
+    r"restore/(attempt|verdict)",
+]
 
 
 def sources(folder):
@@ -62,6 +77,29 @@ def test_layers_of_the_shim():
         and name.startswith("shim/")
         and rank[name.split("/")[1]] > rank[path.split("/")[1]]
     ]
+
+
+def module(path):
+    """A source file and its header."""
+    return splitext(path)[0]
+
+
+def call_each_other(*units):
+    return any(all(re.fullmatch(group, unit) for unit in units) for group in MUTUAL_MODULES)
+
+
+@pytest.mark.parametrize("unit", [str, module, dirname], ids=["files", "modules", "folders"])
+def test_no_include_cycle(unit):
+    uses = defaultdict(set)
+    for path, name in (pair for folder in MAY_USE for pair in includes(folder)):
+        if (
+            is_own(name)
+            and unit(path) != unit(name)
+            and not call_each_other(unit(path), unit(name))
+        ):
+            uses[unit(path)].add(unit(name))
+    assert uses
+    TopologicalSorter(uses).prepare()  # it raises an error that lists the cycle
 
 
 def test_only_the_shim_talks_to_cuda():
