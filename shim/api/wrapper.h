@@ -42,8 +42,7 @@ struct call call_on(const struct call_kind *kind, CUstream stream);
 /* The same in place, since copying a call takes a third of a launch's time. */
 void call_start_on(struct call *call, const struct call_kind *kind, CUstream stream);
 
-/* The body of a wrapper. The arguments are evaluated after runtime_begin(), which may change them.
- */
+/* The body of a wrapper. The arguments are read after runtime_begin(), which may change them. */
 #define FORWARD(call, wrapper, ...)                                                                \
     ({                                                                                             \
         if (runtime_begin(call))                                                                   \

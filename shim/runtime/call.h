@@ -168,8 +168,7 @@ struct call {
 bool runtime_begin(struct call *call);
 CUresult runtime_end(struct call *call);
 
-/* False in a forked child, and for calls that the driver or pkft makes inside an intercepted one.
- */
+/* False in a forked child, and for a call that is made inside an intercepted one. */
 bool runtime_should_intercept(void);
 /* The program is about to make a call that pkft cannot follow. */
 void runtime_unsupported(const char *function, const char *what);

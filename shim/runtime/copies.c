@@ -5,8 +5,7 @@
 #include "shim/runtime/state.h"
 #include "shim/runtime/work.h"
 
-/* The driver knows where each of its own allocations ends, but only where the arena's mappings do.
- */
+/* The driver checks a copy only against the arena's mappings, which hold several allocations. */
 static bool leaves_allocation(const struct copy *copy, const struct place *place)
 {
     struct range span = copy_span(copy, place);

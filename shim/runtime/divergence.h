@@ -4,8 +4,7 @@
 
 #include "shim/runtime/call.h"
 
-/* `call->taped` is the entry that it should match. `what` differs, or with NULL the function does.
- */
+/* `call` should match `call->taped`. `what` differs, or with NULL the function does. */
 void diverge(const struct call *call, const char *what) __attribute__((noreturn));
 
 /* The same in two steps, for a difference that is found on another thread. */

@@ -5,8 +5,7 @@
 
 #include "shim/driver/driver.h"
 
-/* These hold the lock. The first is for cuInit, and the second for a context that is now protected.
- */
+/* These hold the lock. The first is for cuInit, and the second for a newly protected context. */
 void faults_meet_driver(void);
 void faults_meet_context(CUdevice device);
 /* Before a context is destroyed, and its error with it. It lets go of the lock meanwhile. */

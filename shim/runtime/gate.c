@@ -44,8 +44,8 @@ void runtime_unlock(void)
 void runtime_await(uint64_t limit_ns)
 {
     struct timespec deadline = clock_timespec(clock_now_ns() + limit_ns);
-    /* NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp): callers
-     * loop */
+    /* The callers loop. */
+    /* NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp) */
     pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline);
     express_collect();
 }

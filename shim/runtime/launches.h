@@ -13,8 +13,7 @@ struct kernel *launches_find_kernel(CUfunction handle, bool wants_twin);
 CUfunction launches_describe(struct kernel *kernel, const struct geometry *geometry,
                              struct arguments arguments, struct step *step);
 
-/* For a handle that is not valid. The launch should fail; if it does not, nothing is known of it.
- */
+/* For a handle that is not valid. The launch should fail; if not, nothing is known of it. */
 static inline struct step launches_unknown_kernel(void)
 {
     return (struct step){.kind = STEP_OPAQUE_KERNEL,

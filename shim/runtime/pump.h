@@ -1,5 +1,5 @@
-/* The shim's one thread. It renews the executor's lease, feeds and watches the daemon, and takes
- * the cuts for which the program gives no occasion. The lock is held for each function. */
+/* The thread that renews the executor's lease, feeds and watches the daemon, and takes the
+ * cuts for which the program gives no occasion. The lock is held for each function. */
 #ifndef PKFT_SHIM_RUNTIME_PUMP_H
 #define PKFT_SHIM_RUNTIME_PUMP_H
 

@@ -1,8 +1,9 @@
 /* The shim's state, all behind one lock, and the rules for living in another's process:
  *
  * - The lock is never held across a call that may wait for the program's kernels, unless the gate
- * is held and those have ended: a kernel may be spinning on work that another thread has yet to
- * submit.
+ *   is held and those have ended: a kernel may be spinning on work that another thread has yet to
+ *   submit.
+ * - pkft's threads read only the frozen environment.
  * - errno, signals, file descriptors and children stay the program's own.
  * - A failure of pkft's ends protection with one line on stderr, never the program (loss.h). */
 #ifndef PKFT_SHIM_RUNTIME_STATE_H
