@@ -470,8 +470,7 @@ static bool visit(struct addresses *addresses, uint32_t node)
         struct value value = addresses_of_result(addresses, node, nth);
         has_learned |= value_join(&addresses->values[ptx_register_number(result)], &value);
     }
-    FOR_EACH_LINK(alive, addresses->flow->nodes[node].alive)
-    {
+    FOR_EACH_LINK (alive, addresses->flow->nodes[node].alive) {
         struct value *value = &addresses->values[alive->number];
         has_learned |= value_join(value, &(struct value){.is_kept = value->is_loaded});
     }

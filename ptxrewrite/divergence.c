@@ -44,9 +44,9 @@ static void rank_from(struct finder *finder, uint32_t root)
 
 static bool goes_back(const struct flow *flow, uint32_t node)
 {
-    FOR_EACH_LINK(next, flow->nodes[node].successors)
-    if (next->number <= node)
-        return true;
+    FOR_EACH_LINK (next, flow->nodes[node].successors)
+        if (next->number <= node)
+            return true;
     return false;
 }
 
@@ -79,9 +79,10 @@ static uint32_t common_meeting(const struct finder *finder, uint32_t a, uint32_t
 static uint32_t meeting_of(const struct finder *finder, uint32_t node)
 {
     uint32_t meeting = finder->stands_for_end[node] ? finder->flow->node_count : NOWHERE;
-    FOR_EACH_LINK(next, finder->flow->nodes[node].successors)
-    if (finder->meeting[next->number] != NOWHERE)
-        meeting = meeting == NOWHERE ? next->number : common_meeting(finder, meeting, next->number);
+    FOR_EACH_LINK (next, finder->flow->nodes[node].successors)
+        if (finder->meeting[next->number] != NOWHERE)
+            meeting =
+                meeting == NOWHERE ? next->number : common_meeting(finder, meeting, next->number);
     return meeting;
 }
 
@@ -137,9 +138,9 @@ static bool reads_varying(const struct finder *finder, uint32_t node)
     if (flow_is(flow_instruction(finder->flow, node), " bar barrier ") &&
         !flow_instruction(finder->flow, node)->guard)
         return false;
-    FOR_EACH_LINK(read, finder->flow->nodes[node].reads)
-    if (finder->varies[read->number])
-        return true;
+    FOR_EACH_LINK (read, finder->flow->nodes[node].reads)
+        if (finder->varies[read->number])
+            return true;
     return false;
 }
 
@@ -150,8 +151,7 @@ static void part_at(struct finder *finder, uint32_t branch)
     finder->has_parted[branch] = true;
     for (finder->stack[count++] = branch; count;) {
         uint32_t node = finder->stack[--count];
-        FOR_EACH_LINK(next, nodes[node].successors)
-        {
+        FOR_EACH_LINK (next, nodes[node].successors) {
             if (next->number == finder->meeting[branch] || finder->seen[next->number] == branch + 1)
                 continue;
             finder->seen[next->number] = branch + 1;
@@ -171,8 +171,7 @@ static bool visit(struct finder *finder, uint32_t number, bool has_generic_local
         has_learned = true;
     }
     is_varying = is_varying || is_source(&node->statement->instruction, has_generic_locals);
-    FOR_EACH_LINK(write, node->writes)
-    {
+    FOR_EACH_LINK (write, node->writes) {
         bool varies = is_varying || (finder->causes[number] &&
                                      !finder->flow->registers[write->number].is_invariant);
         has_learned |= varies && !finder->varies[write->number];

@@ -173,12 +173,11 @@ static bool holds_variable_address(const struct flow *flow, uint32_t number)
 static bool gives_invariants(const struct flow *flow, const struct node *node)
 {
     bool is_load = flow_is(&node->statement->instruction, " ld ");
-    FOR_EACH_LINK(read, node->reads)
-    if (!flow->registers[read->number].is_invariant ||
-        (is_load && !holds_variable_address(flow, read->number)))
-        return false;
-    FOR_EACH_LINK(write, node->writes)
-    {
+    FOR_EACH_LINK (read, node->reads)
+        if (!flow->registers[read->number].is_invariant ||
+            (is_load && !holds_variable_address(flow, read->number)))
+            return false;
+    FOR_EACH_LINK (write, node->writes) {
         const struct flow_register *written = &flow->registers[write->number];
         if (written->writers->next || !written->variable || written->variable->vector > 1)
             return false;
@@ -191,8 +190,8 @@ static void find_invariants(struct flow *flow)
 {
     for (const struct node *node = flow->nodes; node->statement; node++)
         if (gives_invariants(flow, node))
-            FOR_EACH_LINK(write, node->writes)
-    flow->registers[write->number].is_invariant = true;
+            FOR_EACH_LINK (write, node->writes)
+                flow->registers[write->number].is_invariant = true;
 }
 
 static void list_statements(struct flow *flow, struct ptx_function *kernel, uint32_t *labelled)
@@ -233,9 +232,9 @@ int flow_build(struct flow *flow, struct arena *arena, struct ptx_function *kern
 
 bool flow_has(const struct link *list, uint32_t number)
 {
-    FOR_EACH_LINK(each, list)
-    if (each->number == number)
-        return true;
+    FOR_EACH_LINK (each, list)
+        if (each->number == number)
+            return true;
     return false;
 }
 
@@ -243,8 +242,7 @@ bool flow_has(const struct link *list, uint32_t number)
 static void follow_register(struct flow *flow, uint32_t number, uint32_t *seen, uint32_t *stack)
 {
     uint32_t count = 0;
-    FOR_EACH_LINK(reader, flow->registers[number].readers)
-    {
+    FOR_EACH_LINK (reader, flow->registers[number].readers) {
         if (seen[reader->number] != number + 1)
             stack[count++] = reader->number;
         seen[reader->number] = number + 1;
@@ -253,8 +251,7 @@ static void follow_register(struct flow *flow, uint32_t number, uint32_t *seen, 
         struct node *node = &flow->nodes[stack[--count]];
         if (node->is_safepoint)
             flow_push(flow, &node->alive, number);
-        FOR_EACH_LINK(before, node->predecessors)
-        {
+        FOR_EACH_LINK (before, node->predecessors) {
             if (seen[before->number] == number + 1 ||
                 flow_has(flow->nodes[before->number].kills, number))
                 continue;

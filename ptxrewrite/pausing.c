@@ -169,11 +169,11 @@ static bool *choose_hoisted(struct flow *flow)
 {
     bool *is_hoisted = flow_allocate(flow, flow->node_count, sizeof(bool));
     for (uint32_t node = 0; is_hoisted && node < flow->node_count; node++)
-        FOR_EACH_LINK(alive, flow->nodes[node].alive)
-    hoist_writer(flow, alive->number, is_hoisted);
+        FOR_EACH_LINK (alive, flow->nodes[node].alive)
+            hoist_writer(flow, alive->number, is_hoisted);
     for (uint32_t node = flow->node_count; is_hoisted && node-- > 0;)
-        FOR_EACH_LINK(read, is_hoisted[node] ? flow->nodes[node].reads : NULL)
-    hoist_writer(flow, read->number, is_hoisted);
+        FOR_EACH_LINK (read, is_hoisted[node] ? flow->nodes[node].reads : NULL)
+            hoist_writer(flow, read->number, is_hoisted);
     return is_hoisted;
 }
 

@@ -54,8 +54,7 @@ static void plan_registers(struct planner *planner)
     const struct flow *flow = planner->addresses->flow;
     memset(planner->plan->is_tagged, 0, flow->register_count * sizeof(bool));
     for (const struct node *node = flow->nodes; node->statement; node++) {
-        FOR_EACH_LINK(alive, node->alive)
-        {
+        FOR_EACH_LINK (alive, node->alive) {
             const struct value *value = &planner->addresses->values[alive->number];
             if (flow->registers[alive->number].is_invariant)
                 continue;
@@ -67,8 +66,8 @@ static void plan_registers(struct planner *planner)
     }
     while (planner->untagged_count) {
         uint32_t number = planner->untagged[--planner->untagged_count];
-        FOR_EACH_LINK(writer, flow->registers[number].writers)
-        plan_writer(planner, writer->number, number);
+        FOR_EACH_LINK (writer, flow->registers[number].writers)
+            plan_writer(planner, writer->number, number);
     }
 }
 

@@ -118,8 +118,7 @@ static void look_for_grid_sync(struct walk *walk, uint32_t opening)
     uint32_t count = 0;
     for (walk->stack[count++] = opening; count;) {
         uint32_t node = walk->stack[--count];
-        FOR_EACH_LINK(next, nodes[node].successors)
-        {
+        FOR_EACH_LINK (next, nodes[node].successors) {
             if (walk->seen[next->number] == opening + 1)
                 continue;
             walk->seen[next->number] = opening + 1;
@@ -184,9 +183,9 @@ static int check_alive(struct flow *flow, struct error *why)
     flow_find_alive(flow);
     for (const struct node *node = flow->nodes; node->statement; node++) {
         has_any |= node->is_safepoint;
-        FOR_EACH_LINK(alive, node->alive)
-        if (!flow->registers[alive->number].variable)
-            return error_set(why, -ENOTSUP, "keeps the carry flag across a safepoint");
+        FOR_EACH_LINK (alive, node->alive)
+            if (!flow->registers[alive->number].variable)
+                return error_set(why, -ENOTSUP, "keeps the carry flag across a safepoint");
     }
     if (flow->failed)
         return -ENOMEM;

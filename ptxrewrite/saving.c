@@ -170,8 +170,7 @@ static uint64_t lay_out_registers(struct saver *saver, const struct node *safepo
     const struct flow_register *registers = saver->addresses->flow->registers;
     uint64_t offset = saver->registers_start;
     for (uint32_t width = WIDEST_REGISTER_BYTES; width; width /= 2) {
-        FOR_EACH_LINK(alive, safepoint->alive)
-        {
+        FOR_EACH_LINK (alive, safepoint->alive) {
             const struct flow_register *reg = &registers[alive->number];
             if (reg->is_invariant || ptx_type_bytes(reg->variable->type) != width)
                 continue;

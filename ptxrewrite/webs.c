@@ -60,12 +60,11 @@ static void enqueue(struct splitter *splitter, uint32_t node)
 static void find_webs(struct splitter *splitter)
 {
     const struct node *nodes = splitter->flow->nodes;
-    FOR_EACH_LINK(reader, splitter->flow->registers[splitter->number].readers)
-    enqueue(splitter, reader->number);
+    FOR_EACH_LINK (reader, splitter->flow->registers[splitter->number].readers)
+        enqueue(splitter, reader->number);
     while (splitter->queued) {
         uint32_t node = splitter->stack[--splitter->queued];
-        FOR_EACH_LINK(earlier, nodes[node].predecessors)
-        {
+        FOR_EACH_LINK (earlier, nodes[node].predecessors) {
             join(splitter, before(node), result_of(earlier->number));
             if (flow_has(nodes[earlier->number].kills, splitter->number))
                 continue;
@@ -120,10 +119,10 @@ int webs_split(struct ptx_module *module, struct ptx_function *kernel, struct fl
         if (!reg->variable || !reg->writers || !reg->writers->next)
             continue;
         find_webs(&splitter);
-        FOR_EACH_LINK(reader, reg->readers)
-        rename_node(&splitter, reader->number);
-        FOR_EACH_LINK(writer, reg->writers)
-        rename_node(&splitter, writer->number);
+        FOR_EACH_LINK (reader, reg->readers)
+            rename_node(&splitter, reader->number);
+        FOR_EACH_LINK (writer, reg->writers)
+            rename_node(&splitter, writer->number);
     }
     return splitter.emitter.failed ? -ENOMEM : 0;
 }
