@@ -107,11 +107,15 @@ static void use_second_context(void)
     CHECK(cuCtxPopCurrent(&second));
 }
 
-static void launch_capture(CUstream stream)
+static void launch_in_graph(CUfunction kernel, void **parameters, CUstream stream)
 {
+    CUDA_KERNEL_NODE_PARAMS launch = {kernel,  BLOCKS, 1, 1,
+                                      THREADS, 1,      1, .kernelParams = parameters};
     CUgraph graph;
+    CUgraphNode node;
     CUgraphExec executable;
-    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphCreate(&graph, 0));
+    CHECK(cuGraphAddKernelNode(&node, graph, NULL, 0, &launch));
     CHECK(cuGraphInstantiate(&executable, graph, 0));
     CHECK(cuGraphLaunch(executable, stream));
 }
@@ -131,12 +135,11 @@ static void run_held(char **arguments)
     if (strcmp(twist, "contexts") == 0)
         use_second_context();
     CHECK(cuCtxSynchronize());
+    void *parameters[] = {&words, &flag, &value};
     if (strcmp(twist, "graph") == 0)
-        CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    CHECK(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream,
-                         (void *[]){&words, &flag, &value}, NULL));
-    if (strcmp(twist, "graph") == 0)
-        launch_capture(stream);
+        launch_in_graph(kernel, parameters, stream);
+    else
+        CHECK(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, parameters, NULL));
     if (strcmp(twist, "rival") == 0)
         CHECK(cuMemsetD32Async((CUdeviceptr)(flag + 1), 1, 1, side));
     while (access("release", F_OK) != 0)

@@ -224,11 +224,13 @@ def test_a_kernel_that_outlives_its_daemon_says_why_it_is_not_cut(lab):
     job = lab.start_protected([CASES, "held", "linger", 99], TEST_HOLD=1, **SOON)
     job.wait_until(lambda: lab.epoch_count() and inner_epochs(lab))
     os.kill(lab.member()["daemon_pid"], signal.SIGKILL)
-    job.wait_until(lambda: "linger cannot be cut, because pkft-logd was replaced" in job.errors())
+    job.wait_until(lambda: "no epoch has been possible" in job.errors())
     release(lab)
     job.wait_until(lambda: "protected again" in job.errors() and job.output().endswith("\n"))
     outcome = lab.crash(job)
-    assert len(outcome.messages) == 3
+    (warning,) = [line for line in outcome.messages if "no epoch has been possible" in line]
+    # The second is for a pause that the kill falls into.
+    assert "pkft-logd was replaced" in warning or "the log is not ready" in warning
     restored = lab.restore("--epoch", inner_epochs(lab)[-1]["number"]).succeeded()
     assert restored.output == outcome.output
 
