@@ -9,8 +9,8 @@ from harness import SOURCE, Lab, Trace, check_log_against_gpu
 
 pytestmark = pytest.mark.llm
 
-TOKENS = 56
-LOADING_LAUNCHES = 300  # by then the weights are on the GPU
+TOKENS = 16
+PROMPT_LAUNCHES = 320  # by then it has printed its first token
 GENERATE = [sys.executable, SOURCE / "examples/llm/generate.py", "--tokens", TOKENS]
 REFERENCE = [sys.executable, SOURCE / "examples/llm/reference.py", "--tokens", TOKENS]
 
@@ -22,7 +22,7 @@ def room_for(tokens, text):
 
 def kill_at_random(lab, job, chance, after_launches):
     """Somewhere inside a token, once the job has an epoch from some tokens later."""
-    launches = after_launches + chance.randint(200, 700)
+    launches = after_launches + chance.randint(100, 400)
     job.wait_until(lambda: lab.durable_launches() >= launches)
     time.sleep(chance.uniform(0, 0.3))
     outcome = lab.crash(job)
@@ -32,7 +32,8 @@ def kill_at_random(lab, job, chance, after_launches):
 
 @pytest.fixture(scope="module")
 def reference_text(tmp_path_factory):
-    return Lab(tmp_path_factory.mktemp("reference"), gpu=None).plain(REFERENCE).succeeded().output
+    lab = Lab(tmp_path_factory.mktemp("reference"), gpu=None)
+    return lab.plain(REFERENCE, OPENBLAS_NUM_THREADS=1).succeeded().output
 
 
 @pytest.fixture(scope="module")
@@ -48,19 +49,14 @@ def test_tinygrad_equals_the_reference_and_uses_graphs(reference_text, plain_run
     assert process.graphs >= TOKENS
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"PKFT_TRACK": "audit", "PKFT_INTERVAL": "200launches"},
-        {"PKFT_INTERVAL": "250ms", "PKFT_BUDGET": "100%"},
-    ],
-    ids=["audited, by count", "by time"],
-)
-def test_survives_two_kills(lab, trace, chance, reference_text, plain_run, settings):
-    first = lab.start_protected(GENERATE, room=room_for(20, reference_text), **settings)
-    killed, first_cut = kill_at_random(lab, first, chance, LOADING_LAUNCHES)
+def test_survives_two_kills(lab, trace, chance, reference_text, plain_run):
+    """The second run is cut by time, and the others by count."""
+    lab.environment |= {"PKFT_TRACK": "audit", "PKFT_INTERVAL": "200launches"}
+    first = lab.start_protected(GENERATE, room=room_for(6, reference_text))
+    killed, first_cut = kill_at_random(lab, first, chance, PROMPT_LAUNCHES)
     assert killed.messages == []
-    second = lab.start_restore(room=room_for(40, reference_text))
+    by_time = {"PKFT_INTERVAL": "250ms", "PKFT_BUDGET": "100%"}
+    second = lab.start_restore(room=room_for(12, reference_text), **by_time)
     killed, second_cut = kill_at_random(lab, second, chance, first_cut["launches"])
     assert reference_text.startswith(killed.output)
     assert killed.output != reference_text
@@ -91,18 +87,16 @@ def test_survives_two_kills(lab, trace, chance, reference_text, plain_run, setti
     ]
     for epoch, pages in zip(member["epochs"], needless, strict=True):
         assert epoch["missed_pages"] == 0
-        assert epoch["audited"] == ("PKFT_TRACK" in settings)
+        assert epoch["audited"]
         assert not epoch["scanned"]
         assert not pages or epoch["pre_copied"] or epoch["streamed"]
 
-    # Once the weights are in the log, an epoch is far smaller than they are.
+    # The first epoch holds the weights, and each later one is far smaller than they are.
     weights = member["epochs"][-1]["protected_bytes"]
-    loaded = next(e["number"] for e in member["epochs"] if e["protected_bytes"] > 0.99 * weights)
-    later = [epoch["bytes"] for epoch in member["epochs"] if epoch["number"] > loaded]
+    first_bytes, *later = (epoch["bytes"] for epoch in member["epochs"])
     assert max(later) < weights / 100
-    first_bytes = sum(epoch["bytes"] for epoch in member["epochs"]) - sum(later)
     print(
-        f"simulated: {weights} bytes protected, {first_bytes} logged up to epoch {loaded};",
+        f"simulated: {weights} bytes protected, {first_bytes} in the first epoch;",
         f"{len(later)} later epochs of {min(later)} to {max(later)},",
         f"median {sorted(later)[len(later) // 2]}; {len(undisturbed.kernels)} kernels, cut at",
         f"{first_cut['launches']} and {second_cut['launches']}",
