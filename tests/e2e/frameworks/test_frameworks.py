@@ -1,6 +1,8 @@
 """Ordinary programs on five frameworks, which know nothing of pkft, are killed in mid-run and
-restored, in each tracking mode. PyCUDA and Triton run only in `make check-frameworks`."""
+restored. `make check-frameworks` runs each in each tracking mode; the short form runs the three
+that are quick to install, in one mode each."""
 
+import itertools
 import os
 import sys
 import time
@@ -16,11 +18,15 @@ from harness.truth import Process
 from frameworks.programs import steps
 
 pytestmark = pytest.mark.slow_unsanitized
-large_package = pytest.mark.skipif(
-    "TEST_LARGE_PACKAGES" not in os.environ, reason="`make check-frameworks` installs and runs it"
-)
 
 PROGRAMS = Path(__file__).with_name("programs")
+MODES = ["auto", "scan", "audit"]
+ON_SMALL_PACKAGES = ["train_tinygrad", "springs_cuda_core", "life_numba"]
+ON_LARGE_PACKAGES = ["heat_pycuda", "attend_triton"]
+if "TEST_ALL_FRAMEWORKS" in os.environ:
+    CASES = list(itertools.product(ON_SMALL_PACKAGES + ON_LARGE_PACKAGES, MODES))
+else:
+    CASES = list(zip(ON_SMALL_PACKAGES, MODES, strict=True))
 
 
 @dataclass
@@ -69,16 +75,7 @@ def run_plain(name, folder, settings):
     return Program(command, settings, output, run)
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        "train_tinygrad",
-        "springs_cuda_core",
-        "life_numba",
-        pytest.param("heat_pycuda", marks=large_package),
-        pytest.param("attend_triton", marks=large_package),
-    ],
-)
+@pytest.fixture(scope="module")
 def program(request, tmp_path_factory, settings):
     return run_plain(request.param, tmp_path_factory.mktemp(request.param), settings)
 
@@ -137,7 +134,7 @@ def check_tracking(member, program, why_opaque):
     assert {epoch["scanned"] for epoch in member["epochs"]} == {bool(why_opaque)}
 
 
-@pytest.mark.parametrize("mode", ["auto", "scan", "audit"])
+@pytest.mark.parametrize(("program", "mode"), CASES, indirect=["program"])
 def test_killed_program_ends_as_a_plain_run_does(lab, trace, chance, program, mode):
     check_kill_and_restore(lab, trace, chance, program, mode)
     check_tracking(lab.member(), program, "PKFT_TRACK is scan" if mode == "scan" else None)
