@@ -7,13 +7,12 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from unittest import SkipTest
 
-from harness.watch import TIMEOUT, await_condition, messages_in
+from harness.watch import TIMEOUT, await_condition, looks, messages_in
 
 SOURCE = Path(os.environ.get("TEST_SRCDIR", Path(__file__).resolve().parents[3]))
 BUILD = Path(os.environ.get("TEST_BUILDDIR", SOURCE / "build"))
@@ -103,11 +102,12 @@ class Job:
         return messages_in(self.errors())
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + TIMEOUT
-        while not condition():
-            assert self.process.poll() is None or condition(), f"it ended early\n{self.errors()}"
-            assert time.monotonic() < deadline, f"timed out\n{self.errors()}"
-            time.sleep(0.02)
+        for _ in looks():
+            has_ended = self.process.poll() is not None
+            if condition():
+                return
+            assert not has_ended, f"it ended early\n{self.errors()}"
+        raise AssertionError(f"timed out\n{self.errors()}")
 
     def wait(self):
         try:

@@ -8,13 +8,20 @@ from pathlib import Path
 TIMEOUT = int(os.environ.get("TEST_TIMEOUT", "300"))
 
 
+def looks():
+    """Yields until TIMEOUT, ever more rarely, since a look often costs a process."""
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < TIMEOUT:
+        yield
+        time.sleep(min(0.01 + waited / 50, 0.25))
+
+
 def await_condition(condition, what):
     """Gives the condition's first true result."""
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"hang: no {what} in {TIMEOUT} s"
-        time.sleep(0.01)
-    return result
+    for _ in looks():
+        if result := condition():
+            return result
+    raise AssertionError(f"hang: no {what} in {TIMEOUT} s")
 
 
 def messages_in(errors):
