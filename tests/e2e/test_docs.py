@@ -11,18 +11,18 @@ PAGES = [SOURCE / "README.md", *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples
 @pytest.mark.slow_unsanitized
 @pytest.mark.parametrize("page", ["README.md", "docs/replay.md"])
 def test_the_commands_end_with_an_undisturbed_runs_output(lab, page):
-    """The commands of ./bootstrap are what runs this test."""
+    """The commands of ./bootstrap are what runs this test. Cuts by count make sure of an epoch
+    before the fault, however busy the machine is."""
     blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
     script = "".join(block for block in blocks if "./bootstrap" not in block)
     expected = lab.plain([BUILD / "examples/kvcache/kvcache"]).succeeded().output
     (lab.folder / "build").symlink_to(BUILD)
     lab.gpu = None
-    outcome = lab.plain(["bash", "-euc", script], PKFT_KEEP="").succeeded()
-    assert expected in outcome.output
+    outcome = lab.plain(["bash", "-euc", script], PKFT_KEEP="", PKFT_INTERVAL="108launches")
+    assert expected in outcome.succeeded().output
     assert "error 214" in outcome.errors
-    assert [run["state"] for run in lab.inspect("list", log=lab.folder / "pkft-log")["runs"]] == [
-        "finished"
-    ]
+    (run,) = lab.inspect("list", log=lab.folder / "pkft-log")["runs"]
+    assert run["state"] == "finished"
 
 
 def anchors_of(page):
