@@ -46,9 +46,8 @@ def test_a_cut_after_one_dirty_page_reads_next_to_nothing(bench):
 def test_no_kernel_of_pkft_uses_local_memory(kernels):
     assert {"pkft_capture", "pkft_executor"} <= kernels.keys()
     for name, kernel in kernels.items():
-        assert (kernel.stack_bytes, kernel.spilled_bytes, kernel.count("LDL|STL")) == (0, 0, 0), (
-            name
-        )
+        uses = kernel.stack_bytes, kernel.spilled_bytes, kernel.count("LDL|STL")
+        assert uses == (0, 0, 0), name
 
 
 @pytest.mark.parametrize("name", ["pkft_capture", "pkft_executor"])

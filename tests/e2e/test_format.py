@@ -8,7 +8,7 @@ import subprocess
 from collections import namedtuple
 
 import pytest
-from harness import BUILD, SOURCE
+from harness import BUILD, SOURCE, TIMEOUT
 
 PAGE = 4096
 WORD = (1 << 64) - 1
@@ -201,11 +201,11 @@ def test_a_committed_log_is_as_the_page_says(folder, numbers):
 def test_so_is_a_new_one_with_payloads_on_both_sides_of_the_alignment_and_after_a_prune(tmp_path):
     shape = ["32", "2", "1", "31", "0", "1000"]
     command = [BUILD / "tests/bench/log/workload", "checked", tmp_path, *shape]
-    subprocess.run(command, cwd=BUILD, check=True, timeout=600)
+    subprocess.run(command, cwd=BUILD, check=True, timeout=TIMEOUT)
     (member,) = tmp_path.glob("*/*/")
     check_run(member.parent)
     check_member(member, [1, 2, 3])
     subprocess.run(
-        [BUILD / "bin/pkft-ctl", "prune", "--keep", "2", tmp_path], check=True, timeout=600
+        [BUILD / "bin/pkft-ctl", "prune", "--keep", "2", tmp_path], check=True, timeout=TIMEOUT
     )
     check_member(member, [2, 3])

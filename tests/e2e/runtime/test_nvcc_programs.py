@@ -63,9 +63,7 @@ def check_epochs(lab, trace, track, is_opaque):
     assert {kernel["name"] for kernel in member["kernels"]} <= set(run.kernels)
     if track != "scan":
         assert len(member["kernels"]) >= 3
-        assert all(kernel["tracked"] != is_opaque for kernel in member["kernels"]), member[
-            "kernels"
-        ]
+        assert {kernel["tracked"] for kernel in member["kernels"]} == {not is_opaque}
     for epoch in member["epochs"][1:]:
         assert epoch["scanned"] == (is_opaque or track == "scan")
         assert epoch["audited"] == (track == "audit")

@@ -156,7 +156,7 @@ int main(int argc, char **argv)
                                   .opens = round == 0,
                                   .closes = round == rounds - 1});
 
-    while (kill_step || getenv("TEST_HOLD"))
+    while (kill_step)
         pause();
     return 0;
 }
