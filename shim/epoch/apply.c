@@ -83,8 +83,7 @@ static int put_pages(struct applier applier, struct source *source, struct diges
     if (status < 0)
         return status;
 
-    /* Even after a failure no page is left behind in a ring, to be applied with the next epoch's.
-     */
+    /* Even after a failure no page stays in a ring, to be applied with the next epoch's. */
     status = source->read(source, &applier, expected, error);
     FOR_EACH_TRACKER (tracker, epochs)
         post_batch(&applier, tracker);

@@ -36,8 +36,7 @@ static int first_pass(struct epochs *epochs, struct tracker *tracker, struct err
         ?: tracker_capture(tracker, audit_next_slice(epochs, tracker), error);
 }
 
-/* It reads all of an extent that has broken its promise, to find how long ago that may have been.
- */
+/* It reads all of an extent that has broken its promise, to date the breach. */
 static int later_pass(struct epochs *epochs, struct tracker *tracker, struct error *error)
 {
     const struct extent *broken = epochs->open.broken;

@@ -238,9 +238,8 @@ static uint64_t warps_for_a_thread_each(const struct tracker *tracker)
 int tracker_fold(struct tracker *tracker, const struct write_set *writes, struct error *error)
 {
     uint32_t has_cards = writes->cards;
-    uint32_t scanned = (uint32_t)writes->everything << PROMISE_NONE | (uint32_t)writes->declared_too
-                                                                          << PROMISE_DECLARED;
-
+    uint32_t scanned = (writes->everything ? 1U << PROMISE_NONE : 0) |
+                       (writes->declared_too ? 1U << PROMISE_DECLARED : 0);
     return executor_launch(&tracker->executor, KERNEL_FOLD, warps_for_a_thread_each(tracker), 1,
                            (void *[]){&tracker->table, &scanned, &has_cards}, error);
 }

@@ -52,15 +52,16 @@ int executor_specialise(struct executor *executor, unsigned tiles, struct error 
 int executor_launch(struct executor *executor, enum own_kernel kernel, uint64_t warps,
                     unsigned rows, void **arguments, struct error *error);
 
-/* These three make no driver call. A task with no items is dropped. */
+/* These five make no driver call. A task with no items is dropped. */
 void executor_post(struct executor *executor, struct task task);
 uint64_t executor_task_count(const struct executor *executor);
-/* Nor do these. The executor audits the groups when it has no task; it has none to audit yet. */
+/* The executor audits the groups when it has no task; it has none to audit yet. */
 void executor_post_audit(struct executor *executor, uint64_t first_group, uint64_t end_group);
 bool executor_has_audit(const struct executor *executor);
+void executor_ask_to_leave(struct executor *executor);
+
 /* Between leases. */
 int executor_drop_tasks(struct executor *executor, struct device_state *state, struct error *error);
-void executor_ask_to_leave(struct executor *executor);
 
 /* Learns whether the running lease has ended, and updates `is_leased`. */
 int executor_poll(struct executor *executor, struct error *error);

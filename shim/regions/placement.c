@@ -1,5 +1,4 @@
-/* For mapped memory the driver knows one mapping at a time, so a range may take several questions.
- */
+/* The driver describes one mapping at a time, so a range may take several questions. */
 #include "shim/regions/placement.h"
 
 #include <errno.h>

@@ -17,8 +17,7 @@
 #include "shim/runtime/session.h"
 #include "shim/runtime/stream_calls.h"
 
-/* How long the first commit that misses a daemon waits for the next, or to hear that it is fenced.
- */
+/* How long the first commit without a daemon waits for the next, or to hear that it is fenced. */
 #define REPLACEMENT_NS (5 * SECOND)
 
 static struct pkft *const handle = &regions.handle;
@@ -305,8 +304,7 @@ int regions_release(uint64_t step, struct error *error)
 {
     if (handle->standing != STANDING_LIVE)
         return error_set(error, -EINVAL, "steps can be released only after a resume or a commit");
-    /* The daemon keeps the highest that it has been sent, so this must not stand for later steps.
-     */
+    /* The daemon keeps the highest that it is sent, so this must not stand for later steps. */
     if (step == PKFT_NEWEST)
         step = handle->next_step ? handle->next_step - 1 : 0;
     daemon_send_release(&runtime.daemon, step);

@@ -166,11 +166,9 @@ def test_an_untouched_write_to_a_discarded_block_is_found_and_saved(lab, start, 
     puppet.discard(cache, size)
     puppet.save(2)
     puppet.opaque(cache + size - 1, 1, 1)
-    for found in range(3, 10000):
-        puppet.save(found)
-        if reports := [line for line in puppet.messages() if "written" in line]:
-            break
-    assert f"without pkft_touch, in the page at offset {size - PAGE};" in reports[0]
+    found = commit_until_reported(puppet, 3)
+    (message,) = puppet.messages()
+    assert f"without pkft_touch, in the page at offset {size - PAGE};" in message
     *clean, last = map(int, puppet.steps().split())
     assert last == found
     assert max(clean, default=0) <= 2
