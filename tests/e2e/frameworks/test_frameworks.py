@@ -134,7 +134,7 @@ def check_tracking(member, program, why_opaque):
     assert {epoch["scanned"] for epoch in member["epochs"]} == {bool(why_opaque)}
 
 
-@pytest.mark.parametrize(("program", "mode"), CASES, indirect=["program"])
+@pytest.mark.parametrize(("program", "mode"), CASES, indirect=["program"], scope="module")
 def test_killed_program_ends_as_a_plain_run_does(lab, trace, chance, program, mode):
     check_kill_and_restore(lab, trace, chance, program, mode)
     check_tracking(lab.member(), program, "PKFT_TRACK is scan" if mode == "scan" else None)
