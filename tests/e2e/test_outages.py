@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, thread_states
+from harness import BUILD, Lab, thread_states
 
 PACED = [BUILD / "tests/e2e/programs/scenario", "paced"]
 STEPS = 6
@@ -31,7 +31,7 @@ class Paced:
 
     def start_again(self, *options):
         """Starts a restore, and holds it in its replay, behind the first step."""
-        self.pace.write_bytes(b"")
+        self.allow(0)
         self.job = self.lab.start_restore(*options, TEST_HOLD=1, TEST_PACE=self.pace)
         self.go_to(1)
 
@@ -40,8 +40,11 @@ class Paced:
         (health,) = self.lab.inspect("status")["members"]
         return health["reason"] or ""
 
+    def allow(self, steps):
+        self.pace.write_bytes(bytes(steps))
+
     def go_to(self, step):
-        self.pace.write_bytes(bytes(step))
+        self.allow(step)
         self.job.wait_until(lambda: self.job.output().count("step") == step)
 
     def newest(self):
@@ -100,8 +103,9 @@ def stop_daemon():
     stopped = []
 
     def stop(program):
-        stopped.append(os.pidfd_open(program.signal_daemon(signal.SIGSTOP)))
-        return lambda number=signal.SIGCONT: signal.pidfd_send_signal(stopped[-1], number)
+        handle = os.pidfd_open(program.signal_daemon(signal.SIGSTOP))
+        stopped.append(handle)
+        return lambda number=signal.SIGCONT: signal.pidfd_send_signal(handle, number)
 
     yield stop
     for handle in stopped:
@@ -175,25 +179,44 @@ def test_an_exit_can_be_asked_for_instead(lab):
     assert program.job.wait().status == 74
 
 
+@pytest.fixture
+def new_lab(tmp_path_factory):
+    labs = []
+
+    def make(name):
+        labs.append(Lab(tmp_path_factory.mktemp(name)))
+        return labs[-1]
+
+    yield make
+    for lab in labs:
+        lab.close()
+        shutil.rmtree(lab.log, ignore_errors=True)
+
+
 @pytest.mark.slow_unsanitized
-@pytest.mark.parametrize(
-    ("variant", "end"),
-    [("downloads", signal.SIGCONT), ("context", signal.SIGCONT), ("plain", signal.SIGKILL)],
-)
-def test_the_program_goes_on_past_a_stopped_daemon(lab, stop_daemon, variant, end):
-    program = Paced(lab, variant, TMPDIR=lab.folder)
-    program.go_durably_to(1)
-    before = program.kibibytes()
-    release = stop_daemon(program)
-    program.go_to(STEPS)
-    if variant == "downloads":
-        # Of 120 MiB of tape, no more than 64 stay in memory.
-        program.job.wait_until(lambda: program.kibibytes() - before < 80 << 10)
-        assert not list(lab.folder.glob("pkft-tape-*"))
-    assert "is stopped" in program.reason()
-    release(end)
-    (cause,) = program.crash_and_restore()
-    assert "no progress for 10" in cause
+def test_the_program_goes_on_past_a_stopped_daemon(new_lab, stop_daemon):
+    """The three programs share the 10 s for which the shim waits."""
+    ends = {"downloads": signal.SIGCONT, "context": signal.SIGCONT, "plain": signal.SIGKILL}
+    labs = {variant: new_lab(variant) for variant in ends}
+    programs = {variant: Paced(lab, variant, TMPDIR=lab.folder) for variant, lab in labs.items()}
+    for program in programs.values():
+        program.go_durably_to(1)
+    downloader = programs["downloads"]
+    before = downloader.kibibytes()
+    releases = {variant: stop_daemon(program) for variant, program in programs.items()}
+    for program in programs.values():
+        program.allow(STEPS)
+    for program in programs.values():
+        program.go_to(STEPS)
+
+    # Of 120 MiB of tape, no more than 64 stay in memory.
+    downloader.job.wait_until(lambda: downloader.kibibytes() - before < 80 << 10)
+    assert not list(downloader.lab.folder.glob("pkft-tape-*"))
+    for variant, program in programs.items():
+        assert "is stopped" in program.reason(), variant
+        releases[variant](ends[variant])
+        (cause,) = program.crash_and_restore()
+        assert "no progress for 10" in cause, variant
 
 
 @pytest.mark.slow_unsanitized
@@ -219,7 +242,7 @@ def test_a_daemon_that_stays_slow_is_reported_once(lab, stop_daemon, interval):
     program = Paced(lab, "wide", PKFT_INTERVAL=interval, PKFT_BUDGET="100%")
     program.go_durably_to(1)
     send = stop_daemon(program)
-    program.pace.write_bytes(bytes(STEPS))
+    program.allow(STEPS)
     program.job.wait_until(lambda: give_a_moment(send) or program.job.errors().count("pkft: "))
     send(signal.SIGCONT)
     program.go_durably_to(STEPS)
