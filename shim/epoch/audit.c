@@ -5,7 +5,9 @@
 #include "shim/driver/wait.h"
 
 enum {
-    SLICES_PER_ROTATION = 256
+    SLICES_PER_ROTATION = 256,
+    /* The log keeps up to two rotations' epochs, which then hold half as much as the memory. */
+    AUDITED_PER_CHANGED = 4,
 };
 
 static bool is_at_start(struct epochs *epochs, enum audit_kind kind)
@@ -44,8 +46,9 @@ struct audit_slice audit_next_slice(const struct epochs *epochs, struct tracker 
 {
     if (epochs->is_concurrent)
         return (struct audit_slice){0};
+    uint64_t least = max_u64(divide_up(AUDITED_PER_CHANGED * epochs->last_changed, GROUP_PAGES), 1);
     struct range groups =
-        advance_cursor(tracker, AUDIT_IN_CUT, epochs->audits_everything ? UINT64_MAX : 1);
+        advance_cursor(tracker, AUDIT_IN_CUT, epochs->audits_everything ? UINT64_MAX : least);
     return (struct audit_slice){groups.start, groups.end, epochs->audits_everything};
 }
 

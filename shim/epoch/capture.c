@@ -162,6 +162,10 @@ static int commit(struct epochs *epochs, const struct capture_request *request,
     epochs->sink->commit(epochs->sink, &epoch, list, count);
     free(list);
 
+    /* A new daemon's ring starts from 0. */
+    bool is_next = epochs->commits && page_position >= epochs->last_page_position;
+    epochs->last_changed = is_next ? page_position - epochs->last_page_position : 0;
+    epochs->last_page_position = page_position;
     epochs->commits++;
     epochs->audit_clock++;
     if (!(epochs->open.flags & CUT_STREAMED))

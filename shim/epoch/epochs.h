@@ -31,7 +31,9 @@ struct epochs {
     unsigned pauses;         /* calls under way that wait for running kernels */
 
     uint64_t captures, commits, durable_commits;
-    uint64_t audit_clock; /* counts commits too, but never goes back */
+    uint64_t audit_clock;  /* counts commits too, but never goes back */
+    uint64_t last_changed; /* pages in the last epoch; 0 if that was the first, which has all */
+    uint64_t last_page_position; /* where they end in the sink's ring */
 
     /* An epoch is open while it is being pre-copied. */
     struct open_epoch {

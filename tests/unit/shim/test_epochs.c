@@ -188,6 +188,17 @@ Test(epochs, the_rotating_audit_revokes_the_epochs_since_its_last_full_turn,
     cr_assert(rig.revoked == 4 && rig.commit.cut.missed_pages == 1);
 }
 
+Test(epochs, the_audit_keeps_pace_with_change_so_that_old_epochs_can_go)
+{
+    rig_open(8 * GROUP_PAGES);
+    uint64_t address = rig_add(0, PAGES(8 * GROUP_PAGES));
+    for (unsigned char cut = 1; cut <= 4; cut++) {
+        rig_write(address, 2 * cut, PAGES(2 * GROUP_PAGES));
+        cr_assert(rig_cut(true));
+    }
+    cr_assert_eq(rig.commit.cut.unaudited, 0);
+}
+
 struct memory_source {
     struct source source;
     bool drops_a_page;
