@@ -2,7 +2,7 @@ AC_PREREQ([2.69])
 AC_INIT([pkft], [0.1.0])
 AC_CONFIG_SRCDIR([common/error.h])
 AC_CONFIG_AUX_DIR([build-aux])
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar no-dist-gzip dist-xz -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 AS_CASE([$host], [x86_64-*linux*], [],

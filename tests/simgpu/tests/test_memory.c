@@ -155,7 +155,8 @@ Test(memory, a_file_on_disk_cannot_be_registered)
 
 Test(memory, a_reservation_takes_its_hint_only_if_that_is_free)
 {
-    CUdeviceptr hint = 0x300000000000;
+    /* Above ASan's shadow, and below where criterion maps its own memory at random. */
+    CUdeviceptr hint = 0x180000000000;
     cr_assert(!host_has_reserved(hint));
     cr_assert_eq(reserve(1024 * GIB, hint), hint);
     cr_assert(host_has_reserved(hint + 1023 * GIB) && !host_can_read(hint));
