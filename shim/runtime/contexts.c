@@ -12,6 +12,7 @@
 #include "shim/runtime/loss.h"
 #include "shim/runtime/restore.h"
 #include "shim/runtime/resumable_flights.h"
+#include "shim/runtime/stream_calls.h"
 #include "shim/runtime/taping.h"
 
 #define KEEPS_POOLED_MEMORY "keeps pooled memory beyond its context"
@@ -113,12 +114,17 @@ struct context *context_get(CUcontext handle)
     return keep_protection(status, &error) ? context : NULL;
 }
 
-struct context *context_of_stream(CUstream stream)
+CUcontext handle_of_stream(CUstream stream)
 {
     CUcontext handle;
     if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
-        return context_get(current_handle());
-    return driver.cuStreamGetCtx(stream, &handle) == CUDA_SUCCESS ? context_get(handle) : NULL;
+        return current_handle();
+    return driver.cuStreamGetCtx(stream, &handle) == CUDA_SUCCESS ? handle : NULL;
+}
+
+struct context *context_of_stream(CUstream stream)
+{
+    return context_get(handle_of_stream(stream));
 }
 
 int contexts_poll(struct error *error)
@@ -297,6 +303,7 @@ static void after_end(struct call *call)
 
     map_remove(&attachments, (uintptr_t)call->scope.handle);
     code_forget_context(call->scope.handle);
+    captures_forget_context(call->scope.handle);
     for (size_t i = runtime.pinned.buffers.count; i-- > 0;)
         if (runtime.pinned.buffers.items[i].context == call->scope.handle)
             pinned_remove(&runtime.pinned, &runtime.pinned.buffers.items[i]);

@@ -12,6 +12,8 @@ struct context *context_after(struct context *previous);
 
 /* The thread's current context, or NULL. */
 CUcontext current_handle(void);
+/* The stream's context, or NULL. */
+CUcontext handle_of_stream(CUstream stream);
 
 /* Sets a context up at its first use. NULL if the handle is NULL or protection has ended. */
 struct context *context_get(CUcontext handle);

@@ -31,6 +31,11 @@ struct retired {
     CUevent event; /* after which it is unused; if NULL, once the context has been idle */
 };
 
+struct stream_capture {
+    CUstream key;
+    CUcontext context;
+};
+
 struct context {
     CUcontext handle; /* NULL if this slot is free; its arena may still hold pooled memory */
     CUdevice device;
@@ -54,9 +59,9 @@ extern struct runtime {
     struct modules modules;
     struct links links;
     struct variables variables;
-    struct map graphs;        /* by CUgraphExec */
-    ARRAY(CUstream) captures; /* the streams on which a capture has begun */
-    unsigned context_waits;   /* pkft's own that are under way, which no capture would survive */
+    struct map graphs;                     /* by CUgraphExec */
+    ARRAY(struct stream_capture) captures; /* those that have begun */
+    unsigned context_waits; /* pkft's own that are under way, which no capture would survive */
     bool uses_host_callbacks, uses_late_transfers, uses_word_waits;
     bool awaits_heir;       /* pooled memory has outlived its context, and no work has come since */
     bool has_untaped_facts; /* pinned buffers or variables have changed */

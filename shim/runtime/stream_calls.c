@@ -30,16 +30,24 @@ static CUstream capture_key(CUstream stream)
 static void forget_capture(CUstream stream)
 {
     for (size_t i = runtime.captures.count; i-- > 0;)
-        if (runtime.captures.items[i] == capture_key(stream)) {
+        if (runtime.captures.items[i].key == capture_key(stream)) {
             runtime.captures.items[i] = runtime.captures.items[--runtime.captures.count];
             return;
         }
 }
 
+void captures_forget_context(CUcontext handle)
+{
+    for (size_t i = runtime.captures.count; i-- > 0;)
+        if (runtime.captures.items[i].context == handle)
+            runtime.captures.items[i] = runtime.captures.items[--runtime.captures.count];
+}
+
 /* Counted before it begins, so that no thread of pkft's is in a call that would invalidate it. */
 static bool before_capture(struct call *call)
 {
-    keep_protection_if_stored(ARRAY_PUSH(&runtime.captures, capture_key(call->stream)));
+    struct stream_capture capture = {capture_key(call->stream), handle_of_stream(call->stream)};
+    keep_protection_if_stored(ARRAY_PUSH(&runtime.captures, capture));
     /* They stand in for a cuMemFree, which would hold this call up for as long. */
     while (runtime.context_waits)
         runtime_await(SECOND);

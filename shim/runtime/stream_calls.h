@@ -7,4 +7,7 @@
 /* Work on such a stream only builds a graph, which pkft reads when it is instantiated. */
 bool stream_is_capturing(CUstream stream);
 
+/* A capture ends with its context. */
+void captures_forget_context(CUcontext handle);
+
 #endif

@@ -138,16 +138,18 @@ void run_foreign_stream(void)
     take_steps(&owner);
 }
 
-/* A context is destroyed and made again, twice. */
+/* A context is destroyed and made again, twice; the first time, in the middle of a capture. */
 void run_contexts(void)
 {
     for (unsigned life = 0; life < 3; life++) {
         struct gpu gpu = gpu_open(0);
         take_steps(&gpu);
-        if (life == 0)
+        if (life == 0) {
+            CHECK(cuStreamBeginCapture(new_stream(), CU_STREAM_CAPTURE_MODE_RELAXED));
             CHECK(cuDevicePrimaryCtxRelease(gpu.device));
-        else if (life == 1)
+        } else if (life == 1) {
             CHECK(cuDevicePrimaryCtxReset(gpu.device));
+        }
     }
 }
 
