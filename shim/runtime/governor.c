@@ -15,13 +15,13 @@ static uint64_t saturating_add(uint64_t a, uint64_t b)
     return a + min_u64(b, UINT64_MAX - a);
 }
 
-/* The running time after which `cost_ns` is within the budget, and a tenth more for what a cut
+/* The running time after which `cost_ns` is within the budget, and a quarter more for what a cut
  * costs outside its stall: the join, the drain, and launches that find their routes closed. */
 static uint64_t earned_after_ns(const struct settings *settings, uint64_t cost_ns)
 {
     uint64_t exact_ns =
         cost_ns * (1000000 - settings->budget_millionths) / settings->budget_millionths;
-    return saturating_add(exact_ns, exact_ns / 10);
+    return saturating_add(exact_ns, exact_ns / 4);
 }
 
 static void schedule(struct governor *governor, struct moment moment, uint64_t wait_ns)

@@ -26,8 +26,8 @@ Test(governor, a_costly_cut_stretches_the_interval_to_the_budget)
 {
     governor_start(&governor, &settings, at(0, 0));
     governor_note_epoch(&governor, at(0, 0), 100 * MILLISECOND);
-    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(5389, 0)));
-    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(5390, 0)));
+    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(6124, 0)));
+    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(6125, 0)));
 }
 
 Test(governor, the_longest_interval_beats_the_budget)
@@ -42,8 +42,8 @@ Test(governor, a_skipped_cut_counts_against_the_budget)
 {
     governor_start(&governor, &settings, at(0, 0));
     governor_note_skip(&governor, at(3000, 0), 2 * SECOND);
-    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(110799, 0)));
-    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(110800, 0)));
+    cr_assert_not(governor_wants_cut(&governor, AT_SYNC, at(125499, 0)));
+    cr_assert(governor_wants_cut(&governor, AT_SYNC, at(125500, 0)));
 }
 
 Test(governor, a_count_is_not_stretched_and_a_skipped_one_is_made_up)
@@ -71,7 +71,7 @@ Test(governor, the_budget_holds_before_every_cut_of_a_long_run)
             continue;
         cr_assert_leq(held_ns, now.now_ns / 50, "before cut %d", (int)cuts);
         /* Nor does it wait much longer than it must, apart from the interval after cheap cuts. */
-        cr_assert_leq(now.now_ns, 55 * held_ns + (cuts + 1) * (SECOND + 30 * MILLISECOND));
+        cr_assert_leq(now.now_ns, 63 * held_ns + (cuts + 1) * (SECOND + 30 * MILLISECOND));
 
         chance = chance * 6364136223846793005 + 1442695040888963407;
         uint64_t cost_ns = 10 * MILLISECOND << (chance >> 33) % 11;
