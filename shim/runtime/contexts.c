@@ -127,6 +127,17 @@ struct context *context_of_stream(CUstream stream)
     return context_get(handle_of_stream(stream));
 }
 
+struct context *context_on(CUdevice device)
+{
+    struct context *current = context_get(current_handle());
+    if (current && current->device == device)
+        return current;
+    FOR_EACH_CONTEXT (context)
+        if (context->device == device)
+            return context;
+    return NULL;
+}
+
 int contexts_poll(struct error *error)
 {
     int status = 0;

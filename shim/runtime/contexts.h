@@ -19,6 +19,8 @@ CUcontext handle_of_stream(CUstream stream);
 struct context *context_get(CUcontext handle);
 /* The same for a stream's context, which need not be current. With NULL, the current one. */
 struct context *context_of_stream(CUstream stream);
+/* For mapped and pooled memory, which has no context of its own: one on that GPU, or NULL. */
+struct context *context_on(CUdevice device);
 
 /* 0 if no stream of any context has work, -EAGAIN if some have, or the GPU's error. */
 int contexts_poll(struct error *error);

@@ -176,17 +176,6 @@ static void after_map(struct call *call)
 
 const struct call_kind map_call = {.after = after_map};
 
-static struct context *context_on(CUdevice device)
-{
-    struct context *current = context_get(current_handle());
-    if (current && current->device == device)
-        return current;
-    FOR_EACH_CONTEXT (context)
-        if (context->device == device)
-            return context;
-    return NULL;
-}
-
 static void protect(uint64_t address, struct physical *memory)
 {
     const struct context *context = context_on(memory->device);

@@ -9,18 +9,6 @@
 
 static struct pkft *const handle = &regions.handle;
 
-/* Mapped and pooled memory has no context of its own. */
-static struct context *context_on(CUdevice device)
-{
-    struct context *current = context_get(current_handle());
-    if (current && current->device == device)
-        return current;
-    FOR_EACH_CONTEXT (context)
-        if (context->device == device)
-            return context;
-    return NULL;
-}
-
 int regions_find_context(struct range range, struct context **context, struct error *error)
 {
     struct placement placement;
